@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.18)
+project(kvd VERSION 0.1.0 LANGUAGES C)
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+
+# A folder's sources are all the C files below it, so a new file needs no edit here.
+function(kvd_sources variable)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/*.c")
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+add_subdirectory(base)

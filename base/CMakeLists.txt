@@ -1,0 +1,2 @@
+kvd_sources(sources)
+add_library(base STATIC ${sources})

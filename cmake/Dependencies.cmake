@@ -1,0 +1,21 @@
+# Every library comes from the system. tools/setup knows the Debian package of each.
+find_package(Threads REQUIRED)
+
+# Defines the target dep::<name> from a header and a library.
+function(kvd_dependency name header library)
+  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES ${ARGN})
+  find_library(${name}_LIBRARY ${library})
+  if(NOT ${name}_INCLUDE_DIR OR NOT ${name}_LIBRARY)
+    message(FATAL_ERROR "${name} is missing (${header}, lib${library}). tools/setup installs it.")
+  endif()
+  add_library(dep::${name} UNKNOWN IMPORTED GLOBAL)
+  set_target_properties(dep::${name} PROPERTIES
+    IMPORTED_LOCATION "${${name}_LIBRARY}"
+    INTERFACE_INCLUDE_DIRECTORIES "${${name}_INCLUDE_DIR}")
+endfunction()
+
+kvd_dependency(lz4 lz4.h lz4)
+kvd_dependency(lzf lzf.h lzf liblzf)
+kvd_dependency(roaring roaring/roaring.h roaring)
+kvd_dependency(uring liburing.h uring)
+kvd_dependency(xxhash xxhash.h xxhash)

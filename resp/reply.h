@@ -1,0 +1,67 @@
+/* Writes replies in RESP2 or RESP3. A caller names the RESP3 type; in RESP2 it takes the form that
+ * Redis gives it there.
+ *
+ * Writing cannot fail. The functions return STATUS_OK so that a handler can end with one. */
+#ifndef RESP_REPLY_H
+#define RESP_REPLY_H
+
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct reply {
+    struct buffer out;
+    bool resp3;
+};
+
+enum status reply_ok(struct reply *reply);
+
+/* One line each: CR and LF in the text become spaces. An error's text starts with its code, as in
+ * "ERR syntax error". */
+enum status reply_simple(struct reply *reply, struct slice text);
+enum status reply_error(struct reply *reply, const char *format, ...) PRINTF_LIKE(2, 3);
+
+enum status reply_integer(struct reply *reply, int64_t value);
+enum status reply_bool(struct reply *reply, bool value);
+enum status reply_double(struct reply *reply, double value);
+enum status reply_big_number(struct reply *reply, struct slice digits);
+
+enum status reply_bulk(struct reply *reply, struct slice bytes);
+enum status reply_bulk_string(struct reply *reply, const char *string);
+enum status reply_bulk_integer(struct reply *reply, int64_t value);
+
+/* A bulk string whose `size` bytes the caller fills, before the next write. */
+char *reply_bulk_space(struct reply *reply, size_t size);
+
+/* `format` is three letters, as in "txt". */
+enum status reply_verbatim(struct reply *reply, const char *format, struct slice text);
+
+/* In RESP2 these are the null bulk string and the null array. */
+enum status reply_null(struct reply *reply);
+enum status reply_null_array(struct reply *reply);
+
+/* Headers. The items follow; a map's count is of pairs. */
+enum status reply_array(struct reply *reply, size_t count);
+enum status reply_map(struct reply *reply, size_t count);
+enum status reply_set(struct reply *reply, size_t count);
+enum status reply_push(struct reply *reply, size_t count);
+
+/* For a count that is known only after the items: take a mark, write them, then insert the header
+ * at the mark. Inner marks are closed before outer ones. */
+static inline size_t reply_mark(const struct reply *reply)
+{
+    return reply->out.size;
+}
+
+enum status reply_array_at(struct reply *reply, size_t mark, size_t count);
+enum status reply_map_at(struct reply *reply, size_t mark, size_t count);
+enum status reply_set_at(struct reply *reply, size_t mark, size_t count);
+
+/* Takes back all that was written since the mark. */
+static inline void reply_rewind(struct reply *reply, size_t mark)
+{
+    reply->out.size = mark;
+}
+
+#endif
