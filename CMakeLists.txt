@@ -11,3 +11,4 @@ function(kvd_sources variable)
 endfunction()
 
 add_subdirectory(base)
+add_subdirectory(tools/launch)

@@ -1,0 +1,3 @@
+kvd_sources(sources)
+add_library(launch STATIC ${sources})
+target_link_libraries(launch PUBLIC base)
