@@ -12,3 +12,8 @@ endfunction()
 
 add_subdirectory(base)
 add_subdirectory(tools/launch)
+add_subdirectory(resp)
+add_subdirectory(kvd)
+
+enable_testing()
+add_subdirectory(tests)

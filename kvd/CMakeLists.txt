@@ -1,0 +1,7 @@
+# Objects, not an archive: commands register through a linker section, and the linker would leave
+# out an archive's members that nothing names.
+kvd_sources(sources)
+list(REMOVE_ITEM sources "${CMAKE_CURRENT_SOURCE_DIR}/server/main.c")
+add_library(kvd_core OBJECT ${sources})
+target_link_libraries(kvd_core PUBLIC
+  base resp $<TARGET_NAME_IF_EXISTS:storage> dep::lzf dep::xxhash Threads::Threads m)
