@@ -1,0 +1,73 @@
+/* One run of a command's handler, which holds only the command's meaning. The dispatcher acts on
+ * the status that it returns, discarding any partial reply unless that is STATUS_OK:
+ *
+ *   STATUS_OK          the reply stands
+ *   STATUS_WAIT        the command is run again when the disk has answered
+ *   STATUS_WRONG_TYPE  Redis's WRONGTYPE error
+ *   STATUS_INVALID     the error given to call_fail()
+ *   other failures     an error with the store's message; any change made is undone
+ *
+ * If a key changed, the command is logged as it came, unless the handler logged other effects. The
+ * log is replayed through the same handlers, later and without a clock or the same random numbers,
+ * so a command that depends on either must log what it did instead. */
+#ifndef KVD_DISPATCH_CALL_H
+#define KVD_DISPATCH_CALL_H
+
+#include "kvd/dispatch/command.h"
+#include "kvd/keyspace/entry.h"
+#include "resp/reply.h"
+
+struct client;
+struct services;
+
+struct call {
+    const struct command *command;
+    const struct slice *argv; /* argv[0] is the name; the arity has been checked */
+    size_t argc;
+    struct reply *reply;
+
+    struct db *db;
+    struct keyspace *keyspace;
+    const struct settings *settings;
+    struct client *client;
+    const struct services *services;
+
+    struct slice encoded; /* the request as an array of bulk strings, or empty */
+    bool nested;          /* in a transaction, a script or replay, where nothing can block */
+    bool logged;
+};
+
+/* Sets the error reply, which starts with its code, as in "ERR no such key". */
+void call_set_error(struct call *call, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The same, yielding STATUS_INVALID. */
+#define call_fail(call, ...) (call_set_error(call, __VA_ARGS__), STATUS_INVALID)
+#define call_fail_syntax(call) call_fail(call, "ERR syntax error")
+#define call_fail_arity(call) \
+    call_fail(call, "ERR wrong number of arguments for '%s' command", (call)->command->name)
+
+/* Logs an effect in place of the command; call it after the change, as often as needed. Effects
+ * must be commands that Redis 7.0 also runs, wherever one says the same. */
+void call_log(struct call *call, const struct slice *argv, size_t argc);
+
+#define CALL_LOG(call, ...)                             \
+    call_log(call, (const struct slice[]){__VA_ARGS__}, \
+             sizeof((const struct slice[]){__VA_ARGS__}) / sizeof(struct slice))
+
+/* For a blocking command with nothing to take: sets the client aside, and runs the command again
+ * whenever one of `keys` changes, first come first served; there it may block again, which keeps
+ * its place and its deadline. A key that holds another type than `type` does not wake it, unless
+ * `wake_on_any`. After `timeout_ms` (0 for never) the reply is a null array. Returns what the
+ * handler should. A nested call must answer at once instead. */
+struct block_request {
+    const struct slice *keys;
+    size_t key_count;
+    enum value_type type;
+    bool wake_on_any; /* also when the key is deleted or changes type */
+    int64_t timeout_ms;
+    const struct slice *argv; /* if not NULL, the call->argc arguments to run again with; copied */
+};
+
+enum status call_block(struct call *call, const struct block_request *request);
+
+#endif

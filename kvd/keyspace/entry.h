@@ -1,0 +1,110 @@
+/* An entry: one key of a database, present or not, as a command holds it.
+ *
+ * Looking up can return STATUS_WAIT, after which the command is run again from its start; so a
+ * handler passes on any status but STATUS_OK. That stops with the command's first change, after
+ * which reads stall everybody: look up all keys first.
+ *
+ * An entry needs no cleaning up, and lasts until the command ends or keyspace_release(). Two
+ * entries for one key do not see each other's changes. */
+#ifndef KVD_KEYSPACE_ENTRY_H
+#define KVD_KEYSPACE_ENTRY_H
+
+#include "kvd/keyspace/keyspace.h"
+
+/* Stored in rows: never renumber. */
+enum value_type {
+    TYPE_NONE,
+    TYPE_STRING,
+    TYPE_LIST,
+    TYPE_SET,
+    TYPE_ZSET,
+    TYPE_HASH,
+    TYPE_STREAM,
+};
+
+/* As TYPE answers. */
+const char *value_type_name(enum value_type type);
+
+/* How a payload is to be read. */
+struct value_form {
+    enum value_type type;
+    uint8_t encoding; /* 0 to 7; the type gives it meaning */
+    bool paged;       /* the payload starts with the 8-byte id of the pages that it owns */
+};
+
+/* Read its fields freely; change them through the functions below. */
+struct entry {
+    struct db *db;
+    struct row_key key;     /* its name is key.bytes, which is borrowed */
+    struct value_form form; /* of TYPE_NONE if the key is absent */
+    struct slice payload;
+    int64_t expiry;      /* Unix ms, or 0 */
+    int64_t part_expiry; /* of the part that expires first, or 0 */
+    bool unread;         /* LOOKUP_OVERWRITE did not look, so the key only seems absent */
+    bool changed;
+};
+
+enum lookup {
+    LOOKUP_READ,      /* counts as a hit or a miss */
+    LOOKUP_WRITE,     /* does not count */
+    LOOKUP_PEEK,      /* counts, but is no use of the key: for TYPE, TTL, EXISTS and OBJECT */
+    LOOKUP_OVERWRITE, /* the caller will call entry_replace() whatever is there: reads no disk */
+};
+
+/* Succeeds whether or not the key exists. An expired key or part is deleted first, and that is
+ * logged. */
+MUST_CHECK enum status db_lookup(struct db *db, struct slice key, enum lookup how,
+                                 struct entry *entry);
+
+/* As db_lookup(), but STATUS_WRONG_TYPE if the key holds another type. */
+MUST_CHECK enum status db_lookup_as(struct db *db, struct slice key, enum lookup how,
+                                    enum value_type type, struct entry *entry);
+
+/* An entry for a row that a scan is visiting, to be read and never changed. False if the key has
+ * expired; expired parts are still there. */
+bool entry_from_row(struct db *db, const struct row *row, struct entry *entry);
+
+static inline bool entry_exists(const struct entry *entry)
+{
+    return entry->form.type != TYPE_NONE;
+}
+
+static inline struct store *entry_store(const struct entry *entry)
+{
+    return entry->db->keyspace->store;
+}
+
+/* Changes cannot fail. Each tells the observers and makes the dispatcher log the command; none
+ * sends a named notification, except "new". A returned payload is for writing until the next change
+ * or look-up of any key, or pages_shed(); entry->payload then has the same bytes. */
+
+/* Gives the key a new value, of `size` undefined bytes, and a new expiry. */
+char *entry_replace(struct entry *entry, struct value_form form, size_t size, int64_t expiry);
+
+/* Changes the value, keeping its expiry and as much of its payload as fits. The key may be absent.
+ * Pages stay alive as long as the form is paged and the payload starts with their id. */
+char *entry_edit(struct entry *entry, struct value_form form, size_t size);
+
+/* For a change to the value's pages alone. */
+void entry_note_change(struct entry *entry);
+
+/* The key must exist. */
+void entry_set_expiry(struct entry *entry, int64_t expiry);
+void entry_set_part_expiry(struct entry *entry, int64_t part_expiry);
+
+/* Harmless on an absent key. Its pages go by themselves. */
+void entry_delete(struct entry *entry);
+
+/* Moves value and expiry to another key, in any database, without touching a page. */
+void entry_move(struct entry *from, struct entry *to);
+
+/* For building a value that replaces a key which is also an input, or that may be given up: makes
+ * `entry` an absent key that no client can name and no observer hears of. The command must end with
+ * entry_move() from it, or entry_delete(). Only one exists at a time. Changing it alone does not
+ * get the command logged. */
+void db_scratch_entry(struct db *db, struct entry *entry);
+
+/* Sends a keyspace notification; `event_class` is one bit of enum notify_class. */
+void entry_notify(const struct entry *entry, unsigned event_class, const char *event);
+
+#endif

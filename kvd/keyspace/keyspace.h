@@ -1,0 +1,104 @@
+/* The databases, as commands see them: numbered tables of typed keys that expire, the log of the
+ * effects that change them, and the observers of those changes. */
+#ifndef KVD_KEYSPACE_KEYSPACE_H
+#define KVD_KEYSPACE_KEYSPACE_H
+
+#include "base/list.h"
+#include "base/random.h"
+#include "base/vector.h"
+#include "storage/store.h"
+#include "storage/table.h"
+
+struct entry;
+struct settings;
+
+struct db {
+    struct keyspace *keyspace;
+    struct table *table;
+    int index;
+};
+
+struct keyspace_stats {
+    uint64_t hits, misses;
+    uint64_t expired_keys, expired_fields, evicted_keys;
+    uint64_t effect_bytes; /* what clients have written, logged or not */
+};
+
+/* Kept in the catalog beside the databases, so that each commits with the data. */
+enum catalog_note {
+    NOTE_SNAPSHOTS, /* which RDB files are this store's own */
+    NOTE_FUNCTIONS, /* the source of the function libraries */
+    NOTE_COUNT,
+};
+
+/* Removes the parts of a value that are due (the fields of a hash), at most `limit` of them, and
+ * logs that. It may delete the key. */
+typedef enum status (*part_expirer)(struct entry *entry, size_t limit);
+
+struct keyspace {
+    struct store *store;
+    const struct settings *settings;
+    struct db *dbs;
+    int db_count;
+    struct buffer notes[NOTE_COUNT];
+
+    int64_t now;    /* Unix ms. It stands still during a command, transaction or script. */
+    bool replaying; /* nothing expires, and no effect is logged */
+    bool paused;    /* what is due is hidden, but not deleted */
+    struct random random;
+    part_expirer expire_parts;
+
+    uint64_t changes; /* goes up once for each key that a command changes; expiry does not count */
+    struct keyspace_stats stats;
+
+    struct link observers;
+    struct row_key hashed; /* the key of the command about to run, if prefetching hashed it */
+    int logged_db;         /* selected in the log's open frame */
+};
+
+/* Reads the store's catalog. `store` and `settings` are borrowed. */
+MUST_CHECK enum status keyspace_init(struct keyspace *keyspace, struct store *store,
+                                     const struct settings *settings, struct error *err);
+
+/* Points an open keyspace at a reopened store. Its databases keep their addresses. */
+MUST_CHECK enum status keyspace_attach(struct keyspace *keyspace, struct store *store,
+                                       struct error *err);
+
+void keyspace_free(struct keyspace *keyspace);
+
+void keyspace_write_catalog(const struct keyspace *keyspace, struct buffer *catalog);
+
+/* Holds the message of any failure that a function of this folder, or of a type, returns. */
+static inline struct error *keyspace_error(const struct keyspace *keyspace)
+{
+    return store_error(keyspace->store);
+}
+
+/* Whether a key or field that expires at `when` is gone. Replay ignores the clock: only a logged
+ * delete removes anything. */
+static inline bool keyspace_has_passed(const struct keyspace *keyspace, int64_t when)
+{
+    return when <= keyspace->now && !keyspace->replaying;
+}
+
+/* For a change that is not to one key, so that the running command is logged. */
+void keyspace_note_change(struct keyspace *keyspace);
+
+/* Ends the life of every entry, tree and slice from the store, and frees their memory if it is
+ * needed. A command that goes through any number of keys, one at a time, calls it between them. */
+MUST_CHECK static inline enum status keyspace_release(struct keyspace *keyspace)
+{
+    return store_release(keyspace->store);
+}
+
+/* Both return at once. */
+void db_flush(struct db *db);
+void db_swap(struct db *a, struct db *b);
+
+/* Appends an effect to the log: a command that makes the same change whenever it is run. */
+void db_log_effect(struct db *db, const struct slice *argv, size_t argc);
+
+/* The same, for one that is already encoded as an array of bulk strings. */
+void db_log_encoded_effect(struct db *db, struct slice request);
+
+#endif

@@ -1,0 +1,30 @@
+/* How WATCH, blocking commands, tracking and notifications learn of changes. An observer should be
+ * linked only while it has work, because a keyspace without any is faster.
+ *
+ * Callbacks run in the middle of a command: they must not read or change keys. Any may be NULL. */
+#ifndef KVD_KEYSPACE_OBSERVER_H
+#define KVD_KEYSPACE_OBSERVER_H
+
+#include "kvd/keyspace/keyspace.h"
+
+struct observer {
+    struct link link; /* link_remove() stops it */
+
+    /* The key is being written or deleted; `expired` if that is because its time has come. */
+    void (*key_changed)(struct observer *observer, struct db *db, struct slice key, bool expired);
+
+    /* All keys are about to be replaced: by those of `other` in a swap, else by nothing. This one
+     * may read keys. */
+    void (*db_replaced)(struct observer *observer, struct db *db, struct db *other);
+
+    /* A keyspace notification whose class `notify-keyspace-events` asks for. */
+    void (*event)(struct observer *observer, struct db *db, const char *event, struct slice key);
+};
+
+/* Harmless if it is already linked. Its link must have been initialised. */
+void keyspace_observe(struct keyspace *keyspace, struct observer *observer);
+
+/* `event_class` is one bit of enum notify_class. */
+void db_notify(struct db *db, unsigned event_class, const char *event, struct slice key);
+
+#endif

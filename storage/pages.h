@@ -1,0 +1,52 @@
+/* Pages: the parts of values too large for one row. They are rows of one store-wide table, ordered
+ * by value id and page number, and share the cache, the flush and the commit with all other rows.
+ *
+ * Nobody frees a value. Each commit frees the values that no row owns any more (ROW_OWNS_PAGES).
+ *
+ * Borrowing: a page stays where it is until store_release() or pages_shed(), though page_put() on
+ *            it may change it in place. Waiting, failure and threads are as in table.h. */
+#ifndef STORAGE_PAGES_H
+#define STORAGE_PAGES_H
+
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/slice.h"
+
+struct store;
+
+/* Both are below 2^48. */
+struct page_id {
+    uint64_t value;
+    uint64_t number;
+};
+
+/* A value id that the store has never committed. It is never 0. */
+uint64_t pages_new_value(struct store *store);
+
+/* STATUS_NOT_FOUND if there is no such page. */
+MUST_CHECK enum status page_get(struct store *store, struct page_id id, struct slice *page);
+
+/* Starts reading the page if it is only on disk and there is a waiter, so that reads overlap. */
+void page_fetch(struct store *store, struct page_id id);
+
+/* The page if it is in memory, else an empty slice. It leaves no trace: for prefetching. */
+struct slice page_peek(const struct store *store, struct page_id id);
+
+/* Creates or replaces a page. The first `keep` bytes carry over from the page just read or put, and
+ * the rest is undefined. The result is for writing until the next pages_shed(), or page_put() on
+ * the same page. */
+char *page_put(struct store *store, struct page_id id, size_t size, size_t keep);
+
+void page_delete(struct store *store, struct page_id id);
+
+/* Keeps one page in place through pages_shed(), until the same `*hold` is used for another or
+ * store_release(). A new hold is 0. */
+void page_hold(struct store *store, struct page_id id, size_t *hold);
+
+/* Lets a command work through more pages than fit in memory: call it between steps. It is free
+ * while the cache has room. Otherwise it drops or moves every page that is not held, and may write
+ * changed rows out, to files that no committed version lists yet. Rows of tables stay in place. */
+MUST_CHECK enum status pages_shed(struct store *store);
+
+#endif

@@ -1,0 +1,198 @@
+/* The store: tables and pages in one folder, behind one cache, one log and one manifest.
+ *
+ * Its owner changes rows, and appends to the log whatever will let it make the same changes again.
+ * A commit turns the changed rows into a version. Recovery is the last version plus the log after
+ * it.
+ *
+ * Crash invariants:
+ *   1. A version holds the state at one instant between two of the owner's atomic units, and the
+ *      log position of that instant.
+ *   2. A version's files and their directory entries are synced before the manifest names them.
+ *   3. A file is removed only after a synced manifest record has stopped needing it.
+ *   4. A frame of the log is replayed whole or not at all, and only if all before it were.
+ *   5. After a failed write or sync a file is never trusted again: its contents are written anew.
+ *
+ * Threads: every function here is for one thread, the command thread, and so are the callbacks. */
+#ifndef STORAGE_STORE_H
+#define STORAGE_STORE_H
+
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/list.h"
+
+struct fs;
+struct store;
+
+enum log_sync {
+    LOG_SYNC_NEVER,
+    LOG_SYNC_EVERY_SECOND,
+    LOG_SYNC_ALWAYS,
+};
+
+enum cold_reads {
+    COLD_READS_AUTO, /* io_uring where the kernel allows it, else threads */
+    COLD_READS_IO_URING,
+    COLD_READS_THREADS,
+};
+
+struct store_options {
+    struct fs *fs;    /* must outlive the store */
+    const char *path; /* the folder; made if it is missing */
+    size_t cache_limit;
+    enum cold_reads cold_reads;
+    size_t segment_size; /* 0 for the default */
+
+    /* For simulation: no threads are started, and store_run_job() does their work. The seed stands
+     * in for every source of chance. */
+    bool simulated;
+    uint64_t seed;
+
+    void *context;
+    /* Each version carries these bytes of the owner's. */
+    void (*write_catalog)(void *context, struct buffer *catalog);
+    /* Trouble in the background, and repairs that the operator should know of. */
+    void (*report)(void *context, const struct error *err);
+};
+
+/* Opens the last version. The owner then reads the catalog, replays the log and starts it. */
+MUST_CHECK enum status store_open(const struct store_options *options, struct store **out,
+                                  struct error *err);
+
+/* Commits nothing: what is not in the log is lost. Waiters are woken and watches fail. */
+void store_close(struct store *store);
+
+/* A read-only store that shows the current version, without later changes, and holds its files
+ * until it is closed, which must happen first. It has a cache of its own, reads in line and takes
+ * no lock, so a fork child may use one that its parent opened and has not used. */
+struct store *store_open_reader(struct store *store, size_t cache_limit);
+
+/* In a fork child: lets go of the folder's lock. The store itself is unusable there. */
+void store_after_fork(struct store *store);
+
+/* Of the current version. The catalog is empty in a new store, and borrowed until store_poll(). */
+uint64_t store_version(const struct store *store);
+struct slice store_catalog(const struct store *store);
+
+/* The cause of the last failure of a function that takes no `err`. */
+struct error *store_error(struct store *store);
+
+/* ---- The log ---- */
+
+typedef enum status (*frame_visitor)(void *context, struct slice frame, struct error *err);
+
+/* Visits the frames written since the version, and repairs a torn tail. */
+MUST_CHECK enum status store_replay_log(struct store *store, frame_visitor visit, void *context,
+                                        struct error *err);
+
+/* Turns the log on or off, after replay or between units. A change commits, and waits for that. */
+MUST_CHECK enum status store_enable_log(struct store *store, bool enabled, struct error *err);
+
+void store_set_log_sync(struct store *store, enum log_sync sync);
+
+/* The frame being gathered, to append to; NULL while the log is off. */
+struct buffer *store_log_frame(struct store *store);
+
+/* Whether that frame is still empty. */
+bool store_log_is_written(const struct store *store);
+
+/* Between units: writes the frame, and syncs it under LOG_SYNC_ALWAYS. Should the log fail, a
+ * commit takes its place. On failure the frame's changes must not be acknowledged. */
+MUST_CHECK enum status store_write_log(struct store *store, struct error *err);
+
+/* ---- Running commands ---- */
+
+/* Somebody whose command can be run again. Zero it, then set `wake`. */
+struct store_waiter {
+    void (*wake)(
+        struct store_waiter *waiter); /* its last read has ended; must not call the store */
+    struct link reads;
+    uint32_t pending;
+    bool read_failed; /* read in line to learn why */
+};
+
+/* Reads wait with `waiter`, or run in line if it is NULL. The first change to a row or page resets
+ * it to NULL. Returns the one before. */
+struct store_waiter *store_set_waiter(struct store *store, struct store_waiter *waiter);
+
+/* Whether the waiter that is set has reads under way. */
+bool store_is_waiting(const struct store *store);
+
+/* Its reads go on, but it is not woken and may be freed. */
+void store_waiter_cancel(struct store_waiter *waiter);
+
+/* Ends all borrowing of rows and pages, and brings the cache back within its limit. Call it after
+ * every command. In the middle of a unit it is safe: what it writes out is not committed. */
+MUST_CHECK enum status store_release(struct store *store);
+
+/* False while writers should pause, so that flush and compaction can keep up. */
+bool store_admits_writes(const struct store *store);
+
+/* False while the disk has only the room that the log, a flush and a compaction need. */
+bool store_has_room(const struct store *store);
+
+/* ---- Background work ---- */
+
+/* Becomes readable, edge-triggered, when store_poll() has something to do. Do not read it. */
+int store_descriptor(const struct store *store);
+
+/* Takes in finished work: wakes waiters, swaps in new versions and calls watches. */
+void store_poll(struct store *store);
+
+/* Between units, once per turn of the owner's loop: starts the disk reads asked for, and any flush,
+ * sync or compaction that is due. Returns whether it wants another call at once. */
+bool store_maintain(struct store *store, int64_t steady_ms);
+
+/* In a simulated store, runs one waiting job chosen by `choice`. False if there is none. */
+bool store_run_job(struct store *store, uint64_t choice);
+
+struct store_watch {
+    /* `err` is NULL on success, when the version waited for has just become current. This may run
+     * in the middle of a command, so it must not read or change rows. */
+    void (*done)(struct store_watch *watch, const struct error *err);
+    struct link link; /* link_remove() cancels */
+    uint32_t epoch;
+};
+
+/* Between units: commits the state of this instant. */
+void store_commit_then(struct store *store, struct store_watch *watch);
+MUST_CHECK enum status store_commit(struct store *store, struct error *err);
+
+/* Commits, then rewrites each table as one rowset without dead rows. */
+void store_compact_then(struct store *store, struct store_watch *watch);
+
+/* ---- Memory and statistics ---- */
+
+void store_set_cache_limit(struct store *store, size_t limit);
+
+/* Drops every row that is also on disk. Nothing may be borrowed. */
+void store_empty_cache(struct store *store);
+
+/* A hash of `bytes` under the store's secret, which no client can predict. */
+uint64_t store_hash(const struct store *store, struct slice bytes);
+
+struct store_stats {
+    uint64_t version;
+    uint64_t rowsets, segments, live_rows, dead_rows;
+    uint64_t live_bytes, file_bytes; /* of segments; live is less the share of dead rows */
+    uint64_t log_bytes, log_position;
+    uint64_t disk_free_bytes;
+
+    uint64_t index_memory; /* locators and bitmaps, which cannot be shed */
+    uint64_t cache_limit, cache_used, cache_resident, cached_rows, changed_bytes;
+
+    uint64_t cache_hits, cache_misses, evictions, disk_reads, disk_read_bytes;
+    uint64_t bitmap_cache_hits, bitmap_cache_misses;
+    uint64_t flushes, compactions;
+    uint64_t log_written, flush_written, compaction_written;
+
+    const char *cold_reads; /* "io_uring" or "threads" */
+    bool flushing, compacting, last_flush_failed;
+};
+
+/* Takes constant time. */
+void store_get_stats(const struct store *store, struct store_stats *stats);
+void store_reset_stats(struct store *store);
+
+#endif

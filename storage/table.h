@@ -1,0 +1,114 @@
+/* A table: rows by key. Changes are visible at once, and durable with the next commit.
+ *
+ * Borrowing: a row from table_get() stays where it is until store_release(), though table_put() on
+ *            the same key may change it in place. A pointer from table_put() is for writing only
+ *            until the next call into the store.
+ * Waiting:   while a waiter is set (store.h), a read that needs the disk starts it and returns
+ *            STATUS_WAIT. Otherwise it reads in line.
+ * Failure:   store_error() has the message. Changes cannot fail.
+ * Threads:   the command thread only. */
+#ifndef STORAGE_TABLE_H
+#define STORAGE_TABLE_H
+
+#include "base/error.h"
+#include "storage/row.h"
+
+struct store;
+struct table;
+
+/* The table with this id. One that was never written is empty. The store owns it. */
+struct table *table_open(struct store *store, uint32_t id);
+
+/* An empty table with an id never used before. */
+struct table *table_create(struct store *store);
+
+/* Returns at once. The next commit frees the table's files and the pages that its rows own. */
+void table_drop(struct table *table);
+
+uint32_t table_id(const struct table *table);
+
+/* A key, hashed once. It is good for every table of its store. */
+struct row_key {
+    struct slice bytes; /* borrowed */
+    struct digest digest;
+};
+
+struct row_key row_key_of(const struct store *store, struct slice bytes);
+
+enum row_use {
+    ROW_USE,  /* counts toward keeping the row in memory */
+    ROW_PEEK, /* leaves no trace */
+};
+
+/* STATUS_NOT_FOUND if there is no such row. */
+MUST_CHECK enum status table_get(struct table *table, const struct row_key *key, enum row_use use,
+                                 struct row *row);
+
+struct row_shape {
+    size_t size; /* of the payload */
+    size_t keep; /* leading bytes that carry over from the row just read; the rest is undefined */
+    int64_t due;
+    uint8_t tag;
+    bool known_absent; /* table_get() has just found nothing, which saves settling the count */
+};
+
+/* Creates or replaces a row without reading the disk. Returns its payload, to be filled. */
+char *table_put(struct table *table, const struct row_key *key, const struct row_shape *shape);
+
+void table_delete(struct table *table, const struct row_key *key);
+
+/* Three steps toward a later table_get(), each to be taken for a whole batch of keys before the
+ * next. Two warm the processor's cache. The third starts a disk read if there is a waiter. */
+void table_prefetch_slot(const struct table *table, const struct row_key *key);
+bool table_prefetch_row(const struct table *table, const struct row_key *key); /* false: absent */
+void table_fetch(struct table *table, const struct row_key *key);
+
+/* Seconds since the last ROW_USE of a row just read or put. One read from disk starts at 0. */
+uint32_t table_idle_time(const struct table *table, const struct row_key *key);
+void table_set_idle_time(struct table *table, const struct row_key *key, uint32_t seconds);
+
+/* Scan positions are the top 53 bits of a digest, so they outlive any change to the store. */
+#define SCAN_POSITION_BITS 53
+
+/* `row` is borrowed for the call. A visitor may read pages, but not change the store. */
+typedef enum status (*row_visitor)(void *context, const struct row *row);
+
+/* Visits about `count` rows from `*position` on, at least one if any is left, and moves the
+ * position past them: to 0 at the end. After STATUS_WAIT the visits made so far are void. */
+MUST_CHECK enum status table_scan(struct table *table, uint64_t *position, uint64_t count,
+                                  row_visitor visit, void *context);
+
+struct table_count {
+    uint64_t rows;
+    uint64_t expiring;
+};
+
+/* Whether a table_put() made a new row is unknown until it is settled against the digests on disk.
+ * table_count() settles them all, reading in line; table_unsettled() says how many that is. */
+MUST_CHECK enum status table_count(struct table *table, struct table_count *count);
+size_t table_unsettled(const struct table *table);
+
+/* Reads no file and takes bounded time. */
+struct table_count table_estimate(struct table *table);
+
+/* The rows of the table with this id in the current version, without later changes. */
+uint64_t table_committed_rows(const struct store *store, uint32_t id);
+
+struct row_location {
+    bool flushed; /* false: the row is only in memory and the log, and the rest is 0 */
+    uint64_t rowset;
+    uint64_t segment;
+    uint32_t row;
+};
+
+/* Reads in line. STATUS_NOT_FOUND if there is no such row. */
+MUST_CHECK enum status table_locate(struct table *table, const struct row_key *key,
+                                    struct row_location *location);
+
+/* Finds a row that is due at or before `now`, as table_get() would. It is found again until the
+ * caller deletes it or moves its due time. STATUS_NOT_FOUND if there is none at hand: rows that are
+ * only on disk are loaded in the background and turn up in a later call. */
+MUST_CHECK enum status table_next_due(struct store *store, int64_t now, struct table **table,
+                                      struct row *row);
+
+#endif
