@@ -10,6 +10,7 @@
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define FALLTHROUGH __attribute__((fallthrough))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))

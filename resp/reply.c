@@ -1,0 +1,207 @@
+#include "resp/reply.h"
+
+#include <assert.h>
+
+#include "base/decimal.h"
+#include "resp/double.h"
+
+enum {
+    CRLF_SIZE = 2,
+    HEADER_MAX_SIZE = 1 + DECIMAL_MAX_SIZE + CRLF_SIZE,
+    VERBATIM_FORMAT_SIZE = 3,
+};
+
+static inline char *store_crlf(char *to)
+{
+    return slice_copy(to, SLICE("\r\n"));
+}
+
+/* Returns the end of what it wrote. Most counts and sizes have one or two digits. */
+static inline char *store_header(char *to, char type, int64_t number)
+{
+    *to++ = type;
+    if (number < 0 || number >= 100)
+        return store_crlf(to + decimal_from_int64(to, number).size);
+    if (number >= 10)
+        *to++ = (char)('0' + number / 10);
+    *to++ = (char)('0' + number % 10);
+    return store_crlf(to);
+}
+
+static inline enum status write_bytes(struct reply *reply, struct slice bytes)
+{
+    buffer_append(&reply->out, bytes);
+    return STATUS_OK;
+}
+
+static enum status write_header(struct reply *reply, char type, int64_t number)
+{
+    char *start = buffer_reserve(&reply->out, HEADER_MAX_SIZE);
+    reply->out.size += (size_t)(store_header(start, type, number) - start);
+    return STATUS_OK;
+}
+
+static enum status insert_header(struct reply *reply, size_t mark, char type, size_t count)
+{
+    assert(mark <= reply->out.size);
+    char header[HEADER_MAX_SIZE];
+    size_t header_size = (size_t)(store_header(header, type, (int64_t)count) - header);
+    size_t items_size = reply->out.size - mark;
+    buffer_extend(&reply->out, header_size);
+    char *at = reply->out.data + mark;
+    memmove(at + header_size, at, items_size);
+    memcpy(at, header, header_size);
+    return STATUS_OK;
+}
+
+/* Returns the room for the `size` bytes of the string. */
+static inline char *write_string_frame(struct reply *reply, char type, size_t size)
+{
+    char *start = buffer_reserve(&reply->out, HEADER_MAX_SIZE + size + CRLF_SIZE);
+    char *body = store_header(start, type, (int64_t)size);
+    reply->out.size += (size_t)(store_crlf(body + size) - start);
+    return body;
+}
+
+/* Ends the line that began at the mark, so that no text in it can pass for another reply. */
+static enum status end_line(struct reply *reply, size_t mark)
+{
+    for (size_t i = mark; i < reply->out.size; i++) {
+        if (reply->out.data[i] == '\r' || reply->out.data[i] == '\n')
+            reply->out.data[i] = ' ';
+    }
+    return write_bytes(reply, SLICE("\r\n"));
+}
+
+static enum status write_line(struct reply *reply, char type, struct slice text)
+{
+    size_t mark = reply_mark(reply);
+    buffer_append_byte(&reply->out, type);
+    buffer_append(&reply->out, text);
+    return end_line(reply, mark);
+}
+
+enum status reply_ok(struct reply *reply)
+{
+    return write_bytes(reply, SLICE("+OK\r\n"));
+}
+
+enum status reply_simple(struct reply *reply, struct slice text)
+{
+    return write_line(reply, '+', text);
+}
+
+enum status reply_error(struct reply *reply, const char *format, ...)
+{
+    size_t mark = reply_mark(reply);
+    buffer_append_byte(&reply->out, '-');
+    va_list args;
+    va_start(args, format);
+    buffer_vprintf(&reply->out, format, args);
+    va_end(args);
+    return end_line(reply, mark);
+}
+
+enum status reply_integer(struct reply *reply, int64_t value)
+{
+    return write_header(reply, ':', value);
+}
+
+enum status reply_bool(struct reply *reply, bool value)
+{
+    if (!reply->resp3)
+        return reply_integer(reply, value);
+    return write_bytes(reply, value ? SLICE("#t\r\n") : SLICE("#f\r\n"));
+}
+
+enum status reply_double(struct reply *reply, double value)
+{
+    char room[DOUBLE_MAX_SIZE];
+    struct slice text = double_format(room, value);
+    return reply->resp3 ? write_line(reply, ',', text) : reply_bulk(reply, text);
+}
+
+enum status reply_big_number(struct reply *reply, struct slice digits)
+{
+    return reply->resp3 ? write_line(reply, '(', digits) : reply_bulk(reply, digits);
+}
+
+enum status reply_bulk(struct reply *reply, struct slice bytes)
+{
+    slice_copy(write_string_frame(reply, '$', bytes.size), bytes);
+    return STATUS_OK;
+}
+
+enum status reply_bulk_string(struct reply *reply, const char *string)
+{
+    return reply_bulk(reply, slice_from_string(string));
+}
+
+enum status reply_bulk_integer(struct reply *reply, int64_t value)
+{
+    char room[DECIMAL_MAX_SIZE];
+    return reply_bulk(reply, decimal_from_int64(room, value));
+}
+
+char *reply_bulk_space(struct reply *reply, size_t size)
+{
+    return write_string_frame(reply, '$', size);
+}
+
+enum status reply_verbatim(struct reply *reply, const char *format, struct slice text)
+{
+    assert(strlen(format) == VERBATIM_FORMAT_SIZE);
+    if (!reply->resp3)
+        return reply_bulk(reply, text);
+    char *to = write_string_frame(reply, '=', VERBATIM_FORMAT_SIZE + 1 + text.size);
+    to = slice_copy(to, slice_of(format, VERBATIM_FORMAT_SIZE));
+    *to++ = ':';
+    slice_copy(to, text);
+    return STATUS_OK;
+}
+
+enum status reply_null(struct reply *reply)
+{
+    return write_bytes(reply, reply->resp3 ? SLICE("_\r\n") : SLICE("$-1\r\n"));
+}
+
+enum status reply_null_array(struct reply *reply)
+{
+    return write_bytes(reply, reply->resp3 ? SLICE("_\r\n") : SLICE("*-1\r\n"));
+}
+
+enum status reply_array(struct reply *reply, size_t count)
+{
+    return write_header(reply, '*', (int64_t)count);
+}
+
+enum status reply_map(struct reply *reply, size_t count)
+{
+    return reply->resp3 ? write_header(reply, '%', (int64_t)count) : reply_array(reply, 2 * count);
+}
+
+enum status reply_set(struct reply *reply, size_t count)
+{
+    return write_header(reply, reply->resp3 ? '~' : '*', (int64_t)count);
+}
+
+enum status reply_push(struct reply *reply, size_t count)
+{
+    return write_header(reply, reply->resp3 ? '>' : '*', (int64_t)count);
+}
+
+enum status reply_array_at(struct reply *reply, size_t mark, size_t count)
+{
+    return insert_header(reply, mark, '*', count);
+}
+
+enum status reply_map_at(struct reply *reply, size_t mark, size_t count)
+{
+    return reply->resp3 ? insert_header(reply, mark, '%', count)
+                        : reply_array_at(reply, mark, 2 * count);
+}
+
+enum status reply_set_at(struct reply *reply, size_t mark, size_t count)
+{
+    return insert_header(reply, mark, reply->resp3 ? '~' : '*', count);
+}
