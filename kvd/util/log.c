@@ -1,0 +1,203 @@
+#include "kvd/util/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+enum {
+    PREFIX_MAX_SIZE = 96,
+    ESCAPE_SIZE = sizeof "\\x00" - 1,
+    SECONDS_PER_DAY = 24 * 60 * 60,
+};
+
+static const struct {
+    char mark;
+    int priority;
+} levels[] = {
+    [LOG_LEVEL_DEBUG] = {'.', LOG_DEBUG},
+    [LOG_LEVEL_VERBOSE] = {'-', LOG_INFO},
+    [LOG_LEVEL_NOTICE] = {'*', LOG_NOTICE},
+    [LOG_LEVEL_WARNING] = {'#', LOG_WARNING},
+};
+
+static const struct {
+    const char *name;
+    int code;
+} facilities[] = {
+    {"user", LOG_USER},     {"local0", LOG_LOCAL0}, {"local1", LOG_LOCAL1},
+    {"local2", LOG_LOCAL2}, {"local3", LOG_LOCAL3}, {"local4", LOG_LOCAL4},
+    {"local5", LOG_LOCAL5}, {"local6", LOG_LOCAL6}, {"local7", LOG_LOCAL7},
+};
+
+static const struct {
+    const char *name;
+    int days;
+} months[] = {
+    {"Jan", 31}, {"Feb", 28}, {"Mar", 31}, {"Apr", 30}, {"May", 31}, {"Jun", 30},
+    {"Jul", 31}, {"Aug", 31}, {"Sep", 30}, {"Oct", 31}, {"Nov", 30}, {"Dec", 31},
+};
+
+struct date {
+    int year;
+    int month; /* from 0 */
+    int day;   /* from 1 */
+};
+
+static int days_in_month(int year, int month)
+{
+    bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    return months[month].days + (leap && month == 1);
+}
+
+/* Not gmtime_r(): it takes a lock, which another thread may have held at the fork. */
+static struct date date_of(int64_t days_since_1970)
+{
+    struct date date = {1970, 0, (int)days_since_1970 + 1};
+    while (date.day > days_in_month(date.year, date.month)) {
+        date.day -= days_in_month(date.year, date.month);
+        date.month = (date.month + 1) % (int)COUNT_OF(months);
+        date.year += date.month == 0;
+    }
+    return date;
+}
+
+static void note_time_zone(struct log *log)
+{
+    time_t now = time(NULL);
+    struct tm local;
+    if (localtime_r(&now, &local) != NULL)
+        log->utc_offset = local.tm_gmtoff;
+}
+
+/* Returns the end of what it wrote. */
+static char *store_prefix(char *to, const struct log *log, enum log_level level, bool in_child)
+{
+    int64_t now_ms = clock_unix_ms() + log->utc_offset * 1000;
+    struct date date = date_of(now_ms / 1000 / SECONDS_PER_DAY);
+    int second = (int)(now_ms / 1000 % SECONDS_PER_DAY);
+    return to + snprintf(to, PREFIX_MAX_SIZE, "%d:%c %02d %s %d %02d:%02d:%02d.%03d %c ",
+                         (int)getpid(), in_child ? 'C' : 'M', date.day, months[date.month].name,
+                         date.year, second / 3600, second / 60 % 60, second % 60,
+                         (int)(now_ms % 1000), levels[level].mark);
+}
+
+static char *store_escaped(char *to, struct slice text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        unsigned char c = (unsigned char)text.data[i];
+        if (c < ' ' || c == 0x7f)
+            to += snprintf(to, ESCAPE_SIZE + 1, "\\x%02x", c);
+        else
+            *to++ = (char)c;
+    }
+    return to;
+}
+
+static int open_for_append(const char *path)
+{
+    return open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
+}
+
+static void write_line(const struct log *log, struct slice line)
+{
+    int fd = log->path != NULL ? open_for_append(log->path) : STDOUT_FILENO;
+    if (fd < 0)
+        return;
+    while (write(fd, line.data, line.size) < 0 && errno == EINTR)
+        continue;
+    if (log->path != NULL)
+        (void)close(fd);
+}
+
+static void log_text(struct log *log, enum log_level level, struct slice text)
+{
+    bool in_child = log->owner != 0 && log->owner != getpid();
+    if (!in_child)
+        note_time_zone(log);
+
+    char line[PREFIX_MAX_SIZE + LOG_MAX_TEXT_SIZE * ESCAPE_SIZE + 1];
+    char *message = store_prefix(line, log, level, in_child);
+    char *end = store_escaped(message, text);
+    *end = '\n';
+    write_line(log, slice_of(line, (size_t)(end + 1 - line)));
+    if (log->syslog_ident != NULL && !in_child)
+        syslog(levels[level].priority, "%.*s", (int)(end - message), message);
+}
+
+void log_at(struct log *log, enum log_level level, const char *format, ...)
+{
+    if (level < log->level || level == LOG_LEVEL_NOTHING)
+        return;
+    int saved_errno = errno;
+    char text[LOG_MAX_TEXT_SIZE + 1];
+    va_list args;
+    va_start(args, format);
+    int size = vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    if (size >= 0)
+        log_text(log, level, slice_of(text, (size_t)MIN_OF(size, LOG_MAX_TEXT_SIZE)));
+    errno = saved_errno;
+}
+
+void log_error(struct log *log, const struct error *err)
+{
+    log_warning(log, "%s", err->message);
+    if (err->hint != NULL)
+        log_warning(log, "hint: %s", err->hint);
+}
+
+enum status log_open(struct log *log, const char *path, struct error *err)
+{
+    bool to_file = path != NULL && path[0] != '\0';
+    if (to_file) {
+        int fd = open_for_append(path);
+        if (fd < 0)
+            return error_from_errno(err, errno, "could not open the log file \"%s\"", path);
+        (void)close(fd);
+    }
+    *log = (struct log){
+        .path = to_file ? xstrdup(path) : NULL, .owner = getpid(), .level = LOG_LEVEL_NOTICE};
+    note_time_zone(log);
+    return STATUS_OK;
+}
+
+static void disable_syslog(struct log *log)
+{
+    if (log->syslog_ident != NULL)
+        closelog();
+    free(log->syslog_ident);
+    log->syslog_ident = NULL;
+}
+
+enum status log_enable_syslog(struct log *log, const char *ident, const char *facility,
+                              struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(facilities); i++) {
+        if (slice_is(slice_from_string(facility), facilities[i].name)) {
+            disable_syslog(log);
+            log->syslog_ident = xstrdup(ident); /* openlog() keeps the pointer */
+            openlog(log->syslog_ident, LOG_PID, facilities[i].code);
+            return STATUS_OK;
+        }
+    }
+    return error_set(err, STATUS_INVALID,
+                     "the syslog facility \"%s\" is not user or one of local0 to local7", facility);
+}
+
+void log_set_level(struct log *log, enum log_level level)
+{
+    log->level = level;
+}
+
+void log_close(struct log *log)
+{
+    disable_syslog(log);
+    free(log->path);
+    log->path = NULL;
+}

@@ -1,0 +1,64 @@
+/* The operator's log, in Redis's line format:
+ *
+ *     4711:M 03 Feb 2025 14:05:09.120 * Ready to accept connections
+ *
+ * A message is one line and one write(): control characters are escaped as \xHH, and text beyond
+ * LOG_MAX_TEXT_SIZE is cut. A line that cannot be written is dropped. Logging keeps errno.
+ *
+ * Threads: any thread may log and set the level. The other calls need the log to themselves.
+ * Fork:    a child may log; it takes no lock, and leaves syslog to its parent. */
+#ifndef KVD_UTIL_LOG_H
+#define KVD_UTIL_LOG_H
+
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/slice.h"
+
+enum {
+    LOG_MAX_TEXT_SIZE = 1024
+};
+
+/* In the order of the `loglevel` setting. Not LOG_DEBUG and so on: <syslog.h> has those. */
+enum log_level {
+    LOG_LEVEL_DEBUG,
+    LOG_LEVEL_VERBOSE,
+    LOG_LEVEL_NOTICE,
+    LOG_LEVEL_WARNING,
+    LOG_LEVEL_NOTHING,
+};
+
+/* The fields are private. A zeroed log writes everything to standard output. */
+struct log {
+    char *path;
+    char *syslog_ident;
+    pid_t owner;
+    _Atomic enum log_level level;
+    atomic_long utc_offset; /* seconds, as the owner last saw it */
+};
+
+/* Starts at LOG_LEVEL_NOTICE. A NULL or empty `path` means standard output. A file is opened anew
+ * for each line, so it can be rotated; a relative path follows the working directory. The calling
+ * process is marked M and its children C, so open the log after daemonizing. On failure `log` is
+ * untouched. */
+enum status log_open(struct log *log, const char *path, struct error *err);
+
+/* Also sends each message to syslog. `facility` is "user" or one of "local0" to "local7". */
+enum status log_enable_syslog(struct log *log, const char *ident, const char *facility,
+                              struct error *err);
+
+void log_set_level(struct log *log, enum log_level level);
+void log_close(struct log *log);
+
+void log_at(struct log *log, enum log_level level, const char *format, ...) PRINTF_LIKE(3, 4);
+
+#define log_debug(log, ...) log_at(log, LOG_LEVEL_DEBUG, __VA_ARGS__)
+#define log_verbose(log, ...) log_at(log, LOG_LEVEL_VERBOSE, __VA_ARGS__)
+#define log_notice(log, ...) log_at(log, LOG_LEVEL_NOTICE, __VA_ARGS__)
+#define log_warning(log, ...) log_at(log, LOG_LEVEL_WARNING, __VA_ARGS__)
+
+/* A warning with the message, and another with the hint if there is one. */
+void log_error(struct log *log, const struct error *err);
+
+#endif
