@@ -14,6 +14,7 @@ add_subdirectory(base)
 add_subdirectory(tools/launch)
 add_subdirectory(resp)
 add_subdirectory(kvd)
+add_subdirectory(tools/bench)
 
 enable_testing()
 add_subdirectory(tests)

@@ -1,0 +1,229 @@
+#include "tools/bench/report/report.h"
+
+#include <math.h>
+
+static const char *const unit_names[] = {
+    [UNIT_RATE] = "per second", [UNIT_SECONDS] = "s",   [UNIT_MS] = "ms",
+    [UNIT_US] = "us",           [UNIT_BYTES] = "bytes", [UNIT_TIMES] = "times",
+};
+
+const char *contender_name(enum program_kind contender)
+{
+    static const char *const names[CONTENDER_COUNT] = {
+        [PROGRAM_KVD] = "kvd",
+        [PROGRAM_REDIS] = "Redis",
+        [PROGRAM_VALKEY] = "Valkey",
+        [PROGRAM_KVROCKS] = "Kvrocks",
+    };
+    return names[contender];
+}
+
+static struct report_line *find_line(const struct report *report, const struct metric *metric)
+{
+    for (size_t i = 0; i < report->lines.count; i++) {
+        struct report_line *line = &report->lines.items[i];
+        if (strcmp(line->metric.subject, metric->subject) == 0 &&
+            strcmp(line->metric.name, metric->name) == 0)
+            return line;
+    }
+    return NULL;
+}
+
+static struct report_cell *cell_for(struct report *report, const struct metric *metric,
+                                    enum program_kind contender)
+{
+    struct report_line *line = find_line(report, metric);
+    if (line == NULL) {
+        VECTOR_PUSH(&report->lines, (struct report_line){.metric = *metric});
+        line = &report->lines.items[report->lines.count - 1];
+    }
+    return &line->cells[contender];
+}
+
+void report_add(struct report *report, const struct metric *metric, enum program_kind contender,
+                double sample)
+{
+    struct report_cell *cell = cell_for(report, metric, contender);
+    VECTOR_PUSH(&cell->samples, sample);
+}
+
+void report_note(struct report *report, const struct metric *metric, enum program_kind contender,
+                 const char *note)
+{
+    cell_for(report, metric, contender)->note = note;
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static double median_of(const struct report_cell *cell)
+{
+    size_t count = cell->samples.count;
+    if (count == 0 || cell->note != NULL)
+        return NAN;
+    double *sorted = xcalloc(count, sizeof *sorted);
+    memcpy(sorted, cell->samples.items, count * sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, compare_samples);
+    double median = (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
+    free(sorted);
+    return median;
+}
+
+static double ratio_of(const struct report_line *line)
+{
+    double redis = median_of(&line->cells[PROGRAM_REDIS]);
+    double valkey = median_of(&line->cells[PROGRAM_VALKEY]);
+    double peer = line->metric.unit == UNIT_RATE ? fmax(redis, valkey) : fmin(redis, valkey);
+    if (line->metric.against_kvrocks)
+        peer = median_of(&line->cells[PROGRAM_KVROCKS]);
+    return peer > 0 ? median_of(&line->cells[PROGRAM_KVD]) / peer : NAN;
+}
+
+double report_median(const struct report *report, const struct metric *metric,
+                     enum program_kind contender)
+{
+    const struct report_line *line = find_line(report, metric);
+    return line != NULL ? median_of(&line->cells[contender]) : NAN;
+}
+
+double report_ratio(const struct report *report, const struct metric *metric)
+{
+    const struct report_line *line = find_line(report, metric);
+    return line != NULL ? ratio_of(line) : NAN;
+}
+
+static void print_digits(double value, const char *suffix, FILE *out)
+{
+    int decimals = value >= 100 ? 0 : value >= 10 ? 1 : value >= 0.1 ? 2 : 3;
+    (void)fprintf(out, "%.*f%s", decimals, value, suffix);
+}
+
+static void print_figure(double value, enum unit unit, FILE *out)
+{
+    if (isnan(value))
+        return;
+    switch (unit) {
+    case UNIT_RATE:
+        print_digits(value / (value >= 1e6 ? 1e6 : 1e3), value >= 1e6 ? "M/s" : "k/s", out);
+        break;
+    case UNIT_BYTES:
+        print_digits(value / (value >= MIB ? MIB : KIB), value >= MIB ? " MiB" : " KiB", out);
+        break;
+    case UNIT_SECONDS:
+        print_digits(value, " s", out);
+        break;
+    case UNIT_MS:
+        print_digits(value, " ms", out);
+        break;
+    case UNIT_US:
+        print_digits(value, " µs", out);
+        break;
+    case UNIT_TIMES:
+        print_digits(value, "×", out);
+        break;
+    }
+}
+
+/* The last two cells: the target, and whether it is met. */
+static void print_verdict(const struct report_line *line, FILE *out)
+{
+    const struct metric *metric = &line->metric;
+    if (metric->bound == BOUND_NONE) {
+        (void)fputs(" | |", out);
+        return;
+    }
+    bool on_ratio = metric->bound == BOUND_RATIO_AT_LEAST || metric->bound == BOUND_RATIO_AT_MOST;
+    bool at_least = metric->bound == BOUND_RATIO_AT_LEAST || metric->bound == BOUND_AT_LEAST;
+    (void)fputs(at_least ? " ≥ " : " ≤ ", out);
+    if (on_ratio)
+        (void)fprintf(out, "%g× %s", metric->limit, metric->against_kvrocks ? "Kvrocks" : "peer");
+    else
+        print_figure(metric->limit, metric->unit, out);
+
+    double figure = on_ratio ? ratio_of(line) : median_of(&line->cells[PROGRAM_KVD]);
+    bool is_met = at_least ? figure >= metric->limit : figure <= metric->limit;
+    bool lacks_peer = isnan(figure) && line->cells[PROGRAM_KVD].note == NULL;
+    (void)fprintf(out, " | %s |", lacks_peer ? "unknown" : is_met ? "yes" : "**no**");
+}
+
+static void print_line(const struct report_line *line, const bool *has_column, FILE *out)
+{
+    (void)fprintf(out, "| %s: %s |", line->metric.subject, line->metric.name);
+    for (int contender = 0; contender < CONTENDER_COUNT; contender++) {
+        if (!has_column[contender])
+            continue;
+        const struct report_cell *cell = &line->cells[contender];
+        (void)fprintf(out, " %s", cell->note != NULL ? cell->note : "");
+        print_figure(median_of(cell), line->metric.unit, out);
+        (void)fputs(" |", out);
+    }
+    if (!line->metric.is_detail) {
+        (void)fputc(' ', out);
+        print_figure(ratio_of(line), UNIT_TIMES, out);
+        (void)fputs(" |", out);
+        print_verdict(line, out);
+    }
+    (void)fputc('\n', out);
+}
+
+static void print_table(const struct report *report, bool details, FILE *out)
+{
+    bool has_column[CONTENDER_COUNT] = {[PROGRAM_KVD] = true};
+    bool has_lines = false;
+    for (size_t i = 0; i < report->lines.count; i++) {
+        const struct report_line *line = &report->lines.items[i];
+        has_lines |= line->metric.is_detail == details;
+        for (int contender = 0; contender < CONTENDER_COUNT; contender++)
+            has_column[contender] |= line->cells[contender].samples.count > 0;
+    }
+    if (!has_lines)
+        return;
+
+    (void)fputs(details ? "\n| Detail |" : "\n| Work |", out);
+    for (int contender = 0; contender < CONTENDER_COUNT; contender++) {
+        if (has_column[contender])
+            (void)fprintf(out, " %s |", contender_name(contender));
+    }
+    (void)fputs(details ? "\n|---|" : " Ratio | Target | Met |\n|---|", out);
+    for (int contender = 0; contender < CONTENDER_COUNT; contender++)
+        (void)fputs(has_column[contender] ? "--:|" : "", out);
+    (void)fputs(details ? "\n" : "--:|---|---|\n", out);
+
+    for (size_t i = 0; i < report->lines.count; i++) {
+        if (report->lines.items[i].metric.is_detail == details)
+            print_line(&report->lines.items[i], has_column, out);
+    }
+}
+
+void report_print_markdown(const struct report *report, FILE *out)
+{
+    print_table(report, false, out);
+    print_table(report, true, out);
+}
+
+void report_print_tsv(const struct report *report, const char *scenario, FILE *out)
+{
+    for (size_t i = 0; i < report->lines.count; i++) {
+        const struct metric *metric = &report->lines.items[i].metric;
+        for (int contender = 0; contender < CONTENDER_COUNT; contender++) {
+            const struct report_cell *cell = &report->lines.items[i].cells[contender];
+            for (size_t run = 0; run < cell->samples.count; run++)
+                (void)fprintf(out, "%s\t%s\t%s\t%s\t%s\t%zu\t%.10g\n", scenario, metric->subject,
+                              metric->name, unit_names[metric->unit], contender_name(contender),
+                              run + 1, cell->samples.items[run]);
+        }
+    }
+}
+
+void report_free(struct report *report)
+{
+    for (size_t i = 0; i < report->lines.count; i++) {
+        for (int contender = 0; contender < CONTENDER_COUNT; contender++)
+            VECTOR_FREE(&report->lines.items[i].cells[contender].samples);
+    }
+    VECTOR_FREE(&report->lines);
+}

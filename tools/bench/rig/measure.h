@@ -1,0 +1,39 @@
+/* Loads a server, and reads from the kernel what it used. Failures stick, as in server.h. */
+#ifndef TOOLS_BENCH_RIG_MEASURE_H
+#define TOOLS_BENCH_RIG_MEASURE_H
+
+#include "tools/bench/rig/server.h"
+
+struct measurement {
+    struct load_result load;
+    double server_cpu_us; /* per request, of all its threads */
+};
+
+/* `what` names the step in the progress lines. */
+struct measurement measure_load(struct server *server, const char *what, struct workload workload,
+                                struct load_plan plan);
+
+/* Records the rate under `metric`, and under its subject the CPU and the latency as details. */
+void measure_record(struct server *server, const struct metric *metric,
+                    const struct measurement *measurement);
+
+/* Waits, for two minutes at most, until the server has done its background work. */
+void measure_settle(struct server *server);
+
+/* How long a command takes to answer, in seconds. */
+double measure_command(struct server *server, const char *command);
+
+/* Records the peak RSS since the server's start, with the budget's allowance as the target. */
+void measure_peak_rss(struct server *server, const char *subject, const char *name);
+
+/* Bytes that it has caused to go to the disk and to come from it. */
+double measure_bytes_written(struct server *server);
+double measure_bytes_read(struct server *server);
+
+/* The space that its files take on the disk. */
+double measure_disk(struct server *server);
+
+/* Drops its files from the page cache. Only with `sync` do the dirty pages go too. */
+void measure_drop_cache(struct server *server, bool sync);
+
+#endif

@@ -1,0 +1,161 @@
+/* Ten times more data than the budget. Redis stands beside the row "capacity", and Kvrocks beside
+ * the others. Each server is loaded once and then goes through all of its steps. */
+#include "base/clock.h"
+#include "tools/bench/rig/measure.h"
+#include "tools/bench/scenarios/scenario.h"
+#include "tools/bench/workloads/records.h"
+
+enum {
+    KEYS = 10000000,
+    VALUE_SIZE = 400,
+    RECORD_SIZE = KEY_SIZE + VALUE_SIZE,
+    BUDGET_MIB = 400,
+    OVERWRITE_SECONDS = 60,
+    SAMPLE_SIZE = 50000,
+    COLD_GET_SECONDS = 10,
+};
+
+static const char *const row_names[] = {"capacity", "load",    "overwrite",
+                                        "cold-get", "restart", NULL};
+
+static struct metric beside_kvrocks(const char *subject, const char *name, enum unit unit,
+                                    enum bound bound, double limit)
+{
+    return (struct metric){subject, name, unit, bound, limit, .against_kvrocks = true};
+}
+
+static bool takes_part(const struct bench *bench, enum program_kind contender, const char *row)
+{
+    enum program_kind peer = strcmp(row, "capacity") == 0 ? PROGRAM_REDIS : PROGRAM_KVROCKS;
+    return bench->has[contender] && (contender == PROGRAM_KVD || contender == peer) &&
+           bench_wants(bench, row);
+}
+
+static void load(struct server *server, struct records *records)
+{
+    struct measurement measurement = measure_load(
+        server, "load", records_writes(records, ORDER_ASCENDING), records_pass(records));
+    struct metric rate = beside_kvrocks("Load", "rate", UNIT_RATE, BOUND_RATIO_AT_LEAST, 4);
+    measure_record(server, &rate, &measurement);
+}
+
+static void read_back(struct server *server, struct records *records, const char *subject)
+{
+    struct measurement measurement = measure_load(
+        server, subject, records_reads(records, ORDER_ASCENDING), records_pass(records));
+    server_expect(server, "DBSIZE", records->count);
+    struct metric rate = {.subject = subject, .name = "rate", .unit = UNIT_RATE};
+    measure_record(server, &rate, &measurement);
+}
+
+static void overwrite(struct server *server, struct records *records)
+{
+    const char *subject = "Overwrite";
+    struct load_plan plan = {.connections = LOAD_CONNECTIONS,
+                             .pipeline = LOAD_PIPELINE,
+                             .seconds = bench_seconds(server->bench, OVERWRITE_SECONDS)};
+    measure_settle(server);
+    double written_before = measure_bytes_written(server);
+    struct measurement measurement =
+        measure_load(server, subject, records_writes(records, ORDER_RANDOM), plan);
+    double written = measure_bytes_written(server) - written_before;
+
+    struct metric metric = beside_kvrocks(subject, "rate", UNIT_RATE, BOUND_RATIO_AT_LEAST, 4);
+    measure_record(server, &metric, &measurement);
+    metric = beside_kvrocks(subject, "p99.9 latency", UNIT_MS, BOUND_RATIO_AT_MOST, 0.1);
+    server_record(server, &metric, measurement.load.p999_ms);
+    metric = beside_kvrocks(subject, "bytes written per byte", UNIT_TIMES, BOUND_AT_MOST, 5);
+    server_record(server, &metric, written / ((double)measurement.load.requests * RECORD_SIZE));
+    metric = beside_kvrocks(subject, "disk per live byte after it", UNIT_TIMES, BOUND_AT_MOST, 1.5);
+    server_record(server, &metric, measure_disk(server) / ((double)records->count * RECORD_SIZE));
+
+    plan.seconds = 0;
+    plan.requests = bench_count(server->bench, SAMPLE_SIZE);
+    measure_load(server, "read a sample", records_reads(records, ORDER_RANDOM), plan);
+}
+
+static bool drop_cache_again(void *server)
+{
+    measure_drop_cache(server, false);
+    return true;
+}
+
+static void get_cold(struct server *server, struct records *records)
+{
+    const char *subject = "Cold GET";
+    struct load_plan plan = {.connections = LOAD_CONNECTIONS,
+                             .pipeline = 1,
+                             .seconds = bench_seconds(server->bench, COLD_GET_SECONDS),
+                             .tick = drop_cache_again,
+                             .tick_state = server};
+    measure_settle(server);
+    measure_drop_cache(server, true);
+    double read_before = measure_bytes_read(server);
+    struct measurement measurement =
+        measure_load(server, subject, records_reads(records, ORDER_RANDOM), plan);
+    double read = measure_bytes_read(server) - read_before;
+
+    struct metric metric = beside_kvrocks(subject, "rate", UNIT_RATE, BOUND_RATIO_AT_LEAST, 2.5);
+    measure_record(server, &metric, &measurement);
+    metric = (struct metric){subject, "read from disk per request", UNIT_BYTES, .is_detail = true};
+    server_record(server, &metric, read / (double)measurement.load.requests);
+}
+
+static void restart(struct server *server, struct records *records)
+{
+    measure_settle(server);
+    server_kill(server);
+    int64_t start_us = clock_steady_us();
+    server_start(server);
+    measure_load(server, "first read", records_reads(records, ORDER_ASCENDING),
+                 (struct load_plan){.connections = 1, .pipeline = 1, .requests = 1});
+    struct metric metric =
+        beside_kvrocks("After kill -9", "time to first read", UNIT_SECONDS, BOUND_RATIO_AT_MOST, 4);
+    server_record(server, &metric, (double)(clock_steady_us() - start_us) / 1e6);
+}
+
+static void run_contender(struct bench *bench, enum program_kind contender)
+{
+    bool has_row = false;
+    for (const char *const *row = row_names; *row != NULL; row++)
+        has_row |= takes_part(bench, contender, *row);
+    if (!has_row)
+        return;
+    bool capacity = takes_part(bench, contender, "capacity");
+
+    struct records records;
+    records_init(&records, LAYOUT_STRINGS, bench_text(bench, VALUE_SIZE), bench_count(bench, KEYS));
+    struct server server;
+    server_create(&server, bench, contender,
+                  (struct server_settings){.budget = bench_budget(bench, BUDGET_MIB * MIB)});
+    server_start(&server);
+
+    load(&server, &records);
+    if (capacity)
+        read_back(&server, &records, "Read back");
+    if (takes_part(bench, contender, "overwrite"))
+        overwrite(&server, &records);
+    if (takes_part(bench, contender, "cold-get"))
+        get_cold(&server, &records);
+    measure_peak_rss(&server, "All of the above", "peak RSS");
+    if (capacity || takes_part(bench, contender, "restart"))
+        restart(&server, &records);
+    if (capacity) {
+        read_back(&server, &records, "Read back after kill -9");
+        measure_peak_rss(&server, "After kill -9", "peak RSS");
+    }
+
+    server_close(&server);
+    records_free(&records);
+}
+
+static void run_large(struct bench *bench)
+{
+    for (int run = 0; run < bench_runs(bench, 1); run++) {
+        for (int contender = 0; contender < CONTENDER_COUNT; contender++)
+            run_contender(bench, contender);
+    }
+}
+
+const struct scenario large_scenario = {"large", "10M keys of 400 B within a budget of 400 MiB",
+                                        row_names, run_large};

@@ -1,0 +1,19 @@
+/* A scenario starts servers, measures them, and leaves its figures in the bench's report. */
+#ifndef TOOLS_BENCH_SCENARIOS_SCENARIO_H
+#define TOOLS_BENCH_SCENARIOS_SCENARIO_H
+
+#include "tools/bench/rig/bench.h"
+
+struct scenario {
+    const char *name;
+    const char *summary;
+    const char *const *rows; /* the names that --only takes; ends with NULL */
+    void (*run)(struct bench *bench);
+};
+
+extern const struct scenario hot_scenario;
+extern const struct scenario large_scenario;
+extern const struct scenario bgsave_scenario;
+extern const struct scenario collections_scenario;
+
+#endif
