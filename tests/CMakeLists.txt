@@ -42,3 +42,15 @@ kvd_unit_tests(base base)
 kvd_unit_tests(resp resp)
 kvd_unit_tests(storage storage)
 kvd_unit_tests(kvd kvd_core)
+
+# Registers a command, given after the test's name, as a test that runs the daemon.
+function(kvd_daemon_test name)
+  if(TARGET kvd)
+    add_test(NAME ${name} COMMAND ${ARGN})
+    set_tests_properties(${name} PROPERTIES
+      ENVIRONMENT "KVD_SERVER=$<TARGET_FILE:kvd>" SKIP_RETURN_CODE 77 TIMEOUT 300)
+  endif()
+endfunction()
+
+add_subdirectory(support)
+add_subdirectory(daemon)
