@@ -26,6 +26,14 @@ enum notify_class {
 
     NOTIFY_KEY_MISS = 1 << 13, /* m */
     NOTIFY_NEW = 1 << 14,      /* n */
+
+    /* Redis 8 has these, so they are accepted; kvd has no such events. */
+    NOTIFY_OVERWRITTEN = 1 << 15,       /* o */
+    NOTIFY_TYPE_CHANGED = 1 << 16,      /* c */
+    NOTIFY_SUBKEYSPACE = 1 << 17,       /* S */
+    NOTIFY_SUBKEYEVENT = 1 << 18,       /* T */
+    NOTIFY_SUBKEYSPACE_ITEM = 1 << 19,  /* I */
+    NOTIFY_SUBKEYSPACE_EVENT = 1 << 20, /* V */
 };
 
 #endif

@@ -2,7 +2,7 @@
  *
  * Modules read them through a const pointer, on the command thread. Strings are never NULL; an
  * unset one is empty. What a field points to lasts until that setting is changed.
- * Relative paths are relative to `dir`. Ranges and defaults are in table_honoured.c. */
+ * Relative paths are relative to `dir`. Ranges and defaults are in table.c. */
 #ifndef KVD_CONFIG_SETTINGS_H
 #define KVD_CONFIG_SETTINGS_H
 

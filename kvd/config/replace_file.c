@@ -1,0 +1,76 @@
+#include "kvd/config/replace_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+/* The functions that return int give 0 or an errno value. */
+
+static int copy_permissions(const char *path, int fd)
+{
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return errno == ENOENT ? 0 : errno;
+    if (!S_ISREG(info.st_mode))
+        return EINVAL;
+    /* Failing both, the group's rights would go to another group. */
+    if (fchown(fd, info.st_uid, info.st_gid) != 0 && fchown(fd, (uid_t)-1, info.st_gid) != 0)
+        info.st_mode &= ~(mode_t)S_IRWXG;
+    return fchmod(fd, info.st_mode & ACCESSPERMS) == 0 ? 0 : errno;
+}
+
+static int write_and_sync(int fd, struct slice bytes)
+{
+    while (bytes.size > 0) {
+        ssize_t count = write(fd, bytes.data, bytes.size);
+        if (count >= 0)
+            bytes = slice_after(bytes, (size_t)count);
+        else if (errno != EINTR)
+            return errno;
+    }
+    return fsync(fd) == 0 ? 0 : errno;
+}
+
+static int sync_folder_of(const char *path)
+{
+    char *copy = xstrdup(path);
+    int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int rc = fd >= 0 && fsync(fd) == 0 ? 0 : errno;
+    if (fd >= 0)
+        (void)close(fd);
+    free(copy);
+    return rc;
+}
+
+static int replace_through(char *temporary, const char *path, struct slice contents)
+{
+    int fd = mkostemp(temporary, O_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    int rc = copy_permissions(path, fd);
+    if (rc == 0)
+        rc = write_and_sync(fd, contents);
+    (void)close(fd); /* the sync has reported any failed write */
+    if (rc == 0 && rename(temporary, path) != 0)
+        rc = errno;
+    if (rc == 0)
+        return sync_folder_of(path);
+    (void)unlink(temporary);
+    return rc;
+}
+
+enum status replace_file(const char *path, struct slice contents, struct error *err)
+{
+    char *resolved = realpath(path, NULL);
+    const char *target = resolved != NULL ? resolved : path;
+    char *temporary = xasprintf("%s.XXXXXX", target);
+    int rc = replace_through(temporary, target, contents);
+    free(temporary);
+    free(resolved);
+    return rc == 0 ? STATUS_OK : error_from_errno(err, rc, "could not replace %s", path);
+}

@@ -1,0 +1,13 @@
+/* Replacing a file that the operator owns, such as the config file. */
+#ifndef KVD_CONFIG_REPLACE_FILE_H
+#define KVD_CONFIG_REPLACE_FILE_H
+
+#include "base/error.h"
+#include "base/slice.h"
+
+/* After a failure or a power cut the file is whole, old or new; after success the new is durable.
+ * A link is followed. The file keeps its mode, and its owner where that is allowed; a new one is
+ * private to the user. */
+enum status replace_file(const char *path, struct slice contents, struct error *err);
+
+#endif

@@ -1,0 +1,499 @@
+/* Every setting of Redis 8.8, and kvd's own. To honour one, give it a field in struct settings and
+ * an HONOURED row. The lists in docs/settings.md and redis-compat.md are generated from here. */
+#include "kvd/config/table.h"
+
+#include <syslog.h>
+
+#include "kvd/config/value_type.h"
+
+/* A row gives the name, the type, the default and a sentence, then any of .alias, .flags, .check.
+ */
+#define HONOURED(name_, field, type_, initial_, ...)                                          \
+    {                                                                                         \
+        .name = (name_), .class = SETTING_HONOURED,                                           \
+        .field_offset = offsetof(struct settings, field),                                     \
+        .field_size = sizeof(((struct settings *)NULL)->field), type_, .initial = (initial_), \
+        .about = __VA_ARGS__                                                                  \
+    }
+#define NO_MEANING(name_, type_, initial_, ...)                                     \
+    {                                                                               \
+        .name = (name_), .class = SETTING_NO_MEANING, type_, .initial = (initial_), \
+        .about = __VA_ARGS__                                                        \
+    }
+#define UNSUPPORTED(name_, type_, initial_, ...)                                     \
+    {                                                                                \
+        .name = (name_), .class = SETTING_UNSUPPORTED, type_, .initial = (initial_), \
+        .about = __VA_ARGS__                                                         \
+    }
+
+#define TYPE(name) .type = &type_##name
+#define RANGED(name, low, high) .type = &type_##name, .min = (low), .max = (high)
+#define BOOL .type = &type_bool
+#define TEXT TYPE(text)
+#define INTEGER(low, high) RANGED(integer, low, high)
+#define COUNT32 INTEGER(0, INT32_MAX)
+#define COUNT64 INTEGER(0, INT64_MAX)
+#define PORT INTEGER(0, 65535)
+#define BYTES_FROM(low) RANGED(bytes, low, INT64_MAX)
+#define BYTES BYTES_FROM(0)
+#define ONE_OF(list) TYPE(choice), .choices = (list)
+#define ANY_OF(list) TYPE(choice_set), .choices = (list)
+
+/* Choices are in the order that Redis's error messages list them. */
+static const struct choice loglevels[] = {
+    {"debug", LOGLEVEL_DEBUG},     {"verbose", LOGLEVEL_VERBOSE}, {"notice", LOGLEVEL_NOTICE},
+    {"warning", LOGLEVEL_WARNING}, {"nothing", LOGLEVEL_NOTHING}, {0}};
+static const struct choice supervisors[] = {{"upstart", SUPERVISED_UPSTART},
+                                            {"systemd", SUPERVISED_SYSTEMD},
+                                            {"auto", SUPERVISED_AUTO},
+                                            {"no", SUPERVISED_NO},
+                                            {0}};
+static const struct choice facilities[] = {{"user", LOG_USER},     {"local0", LOG_LOCAL0},
+                                           {"local1", LOG_LOCAL1}, {"local2", LOG_LOCAL2},
+                                           {"local3", LOG_LOCAL3}, {"local4", LOG_LOCAL4},
+                                           {"local5", LOG_LOCAL5}, {"local6", LOG_LOCAL6},
+                                           {"local7", LOG_LOCAL7}, {0}};
+static const struct choice shutdown_options[] = {
+    {"default", 0},           {"save", SHUTDOWN_ON_SAVE},   {"nosave", SHUTDOWN_ON_NOSAVE},
+    {"now", SHUTDOWN_ON_NOW}, {"force", SHUTDOWN_ON_FORCE}, {0}};
+static const struct choice sync_policies[] = {{"everysec", APPENDFSYNC_EVERYSEC},
+                                              {"always", APPENDFSYNC_ALWAYS},
+                                              {"no", APPENDFSYNC_NO},
+                                              {0}};
+static const struct choice cold_readers[] = {{"auto", COLD_READS_AUTO},
+                                             {"io_uring", COLD_READS_IO_URING},
+                                             {"threads", COLD_READS_THREADS},
+                                             {0}};
+static const struct choice eviction_policies[] = {{"volatile-lru", MAXMEMORY_VOLATILE_LRU},
+                                                  {"volatile-lfu", MAXMEMORY_VOLATILE_LFU},
+                                                  {"volatile-random", MAXMEMORY_VOLATILE_RANDOM},
+                                                  {"volatile-ttl", MAXMEMORY_VOLATILE_TTL},
+                                                  {"volatile-lrm", MAXMEMORY_VOLATILE_LRM},
+                                                  {"allkeys-lru", MAXMEMORY_ALLKEYS_LRU},
+                                                  {"allkeys-lfu", MAXMEMORY_ALLKEYS_LFU},
+                                                  {"allkeys-random", MAXMEMORY_ALLKEYS_RANDOM},
+                                                  {"allkeys-lrm", MAXMEMORY_ALLKEYS_LRM},
+                                                  {"noeviction", MAXMEMORY_NOEVICTION},
+                                                  {0}};
+static const struct choice audiences[] = {
+    {"no", ENABLED_FOR_NONE}, {"yes", ENABLED_FOR_ALL}, {"local", ENABLED_FOR_LOCAL}, {0}};
+static const struct choice channel_defaults[] = {
+    {"allchannels", ACL_PUBSUB_ALLCHANNELS}, {"resetchannels", ACL_PUBSUB_RESETCHANNELS}, {0}};
+static const struct choice certificate_demands[] = {{"no", TLS_AUTH_CLIENTS_NO},
+                                                    {"yes", TLS_AUTH_CLIENTS_YES},
+                                                    {"optional", TLS_AUTH_CLIENTS_OPTIONAL},
+                                                    {0}};
+static const struct choice certificate_fields[] = {
+    {"CN", TLS_AUTH_CLIENTS_USER_CN}, {"off", TLS_AUTH_CLIENTS_USER_OFF}, {0}};
+static const struct choice endpoint_types[] = {
+    {"ip", 0}, {"hostname", 1}, {"unknown-endpoint", 2}, {0}};
+static const struct choice slot_statistics[] = {{"no", 0},  {"yes", 7}, {"cpu", 1},
+                                                {"net", 2}, {"mem", 4}, {0}};
+static const struct choice oom_adjustments[] = {
+    {"no", 0}, {"yes", 1}, {"relative", 1}, {"absolute", 2}, {0}};
+static const struct choice propagation_errors[] = {
+    {"ignore", 0}, {"panic", 1}, {"panic-on-replicas", 2}, {0}};
+static const struct choice diskless_loads[] = {
+    {"disabled", 0}, {"on-empty-db", 1}, {"swapdb", 2}, {"flushdb", 3}, {0}};
+static const struct choice payload_checks[] = {{"no", 0}, {"yes", 1}, {"clients", 2}, {0}};
+
+static const char *check_name(const char *name, const char *if_empty, const char *if_path)
+{
+    if (name[0] == '\0')
+        return if_empty;
+    return strpbrk(name, "/\\") != NULL ? if_path : NULL;
+}
+
+static const char *check_dbfilename(const void *value)
+{
+    return check_name(*(char *const *)value, "dbfilename can't be empty",
+                      "dbfilename can't be a path, just a filename");
+}
+
+static const char *check_appendfilename(const void *value)
+{
+    return check_name(*(char *const *)value, "appendfilename can't be empty",
+                      "appendfilename can't be a path, just a filename");
+}
+
+static const char *check_appenddirname(const void *value)
+{
+    return check_name(*(char *const *)value, "appenddirname can't be empty",
+                      "appenddirname can't be a path, just a dirname");
+}
+
+static const char *check_shutdown(const void *value)
+{
+    unsigned options = *(const unsigned *)value;
+    if ((options & SHUTDOWN_ON_SAVE) && (options & SHUTDOWN_ON_NOSAVE))
+        return "shutdown options SAVE and NOSAVE can't be used simultaneously";
+    return NULL;
+}
+
+/* Why a setting has no meaning. */
+static const char no_replication[] = "kvd does not replicate";
+static const char no_cluster[] = "kvd has no cluster mode";
+static const char no_modules[] = "kvd loads no modules";
+static const char no_aof[] = "kvd keeps its own log, not an append-only file";
+static const char no_defrag[] = "kvd does not defragment or tune its allocator";
+static const char own_freeing[] = "kvd decides for itself what to free in the background";
+static const char own_pacing[] = "kvd paces its own threads and background work";
+static const char own_eviction[] = "kvd's eviction has no such tuning";
+static const char own_process[] = "kvd leaves this property of the process to whatever starts it";
+static const char no_report[] = "kvd has no such logo, warning or report";
+static const char no_debugging[] = "it is an aid for testing Redis itself";
+static const char newer_feature[] = "it tunes a feature that is newer than Redis 7.4";
+static const char removed[] = "Redis ignores it too";
+
+const struct setting setting_table[] = {
+    /* Network */
+    HONOURED("bind", bind, RANGED(addresses, 0, 16), "* -::*",
+             "Addresses to listen on; one with a leading - may be absent"),
+    HONOURED("port", port, PORT, "6379", "TCP port; 0 for none"),
+    HONOURED("tcp-backlog", tcp_backlog, COUNT32, "511", "Connections that may wait to be accepted",
+             .flags = START_ONLY),
+    HONOURED("tcp-keepalive", tcp_keepalive, COUNT32, "300",
+             "Idle seconds before keepalive probes; 0 for none"),
+    HONOURED("unixsocket", unixsocket, TEXT, "", "Path of a Unix socket to listen on",
+             .flags = START_ONLY),
+    HONOURED("unixsocketperm", unixsocketperm, RANGED(octal, 0, 0777), "0",
+             "Mode of that socket; 0 leaves it to the umask", .flags = START_ONLY),
+    HONOURED("protected-mode", protected_mode, BOOL, "yes",
+             "Serve only local clients while there is no password"),
+    HONOURED("timeout", timeout, COUNT32, "0",
+             "Seconds after which an idle client is closed; 0 for never"),
+    HONOURED("maxclients", maxclients, INTEGER(1, UINT32_MAX), "10000", "Most clients at once"),
+    HONOURED("proto-max-bulk-len", proto_max_bulk_len, BYTES_FROM(MIB), "512mb",
+             "Largest argument or string"),
+    HONOURED("client-query-buffer-limit", client_query_buffer_limit, BYTES_FROM(MIB), "1gb",
+             "Most unprocessed input of one client"),
+    HONOURED("client-output-buffer-limit", client_output_buffer_limit, TYPE(output_limits),
+             "normal 0 0 0 replica 256mb 64mb 60 pubsub 32mb 8mb 60",
+             "Unsent output at which a client is closed"),
+
+    /* Process */
+    HONOURED("daemonize", daemonize, BOOL, "no", "Run in the background", .flags = START_ONLY),
+    HONOURED("supervised", supervised, ONE_OF(supervisors), "no",
+             "The service manager to tell when kvd is ready", .flags = START_ONLY),
+    HONOURED("pidfile", pidfile, TEXT, "", "File to hold the process id", .flags = START_ONLY),
+    HONOURED("logfile", logfile, TEXT, "", "File for messages; empty for standard output",
+             .flags = START_ONLY),
+    HONOURED("loglevel", loglevel, ONE_OF(loglevels), "notice", "Least severe messages to write"),
+    HONOURED("syslog-enabled", syslog_enabled, BOOL, "no", "Send messages to syslog too",
+             .flags = START_ONLY),
+    HONOURED("syslog-ident", syslog_ident, TEXT, "redis", "Name in syslog", .flags = START_ONLY),
+    HONOURED("syslog-facility", syslog_facility, ONE_OF(facilities), "local0", "Facility in syslog",
+             .flags = START_ONLY),
+    HONOURED("shutdown-on-sigterm", shutdown_on_sigterm, ANY_OF(shutdown_options), "default",
+             "Options of the SHUTDOWN that SIGTERM causes", .check = check_shutdown),
+    HONOURED("shutdown-on-sigint", shutdown_on_sigint, ANY_OF(shutdown_options), "default",
+             "Options of the SHUTDOWN that SIGINT causes", .check = check_shutdown),
+
+    /* Persistence */
+    HONOURED("dir", dir, TYPE(folder), NULL,
+             "Folder for the store and snapshots; by default the working directory",
+             .flags = PROTECTED),
+    HONOURED("dbfilename", dbfilename, TEXT, "dump.rdb", "Name of the RDB snapshot",
+             .flags = PROTECTED, .check = check_dbfilename),
+    HONOURED("databases", databases, INTEGER(1, 16384), "16", "Number of databases",
+             .flags = START_ONLY),
+    HONOURED("appendonly", appendonly, BOOL, "yes", "Log every write before acknowledging it"),
+    HONOURED("appendfsync", appendfsync, ONE_OF(sync_policies), "everysec",
+             "When the log is synced to disk"),
+    HONOURED("appendfilename", appendfilename, TEXT, "appendonly.aof",
+             "Base name of Redis's append-only files, to import", .flags = START_ONLY,
+             .check = check_appendfilename),
+    HONOURED("appenddirname", appenddirname, TEXT, "appendonlydir",
+             "Folder of Redis's append-only files, to import", .flags = START_ONLY,
+             .check = check_appenddirname),
+    HONOURED("aof-load-truncated", aof_load_truncated, BOOL, "yes",
+             "Import an append-only file whose end is cut off"),
+    HONOURED("save", save, TYPE(save_points), "",
+             "Take a snapshot after so many seconds with so many changes"),
+    HONOURED("stop-writes-on-bgsave-error", stop_writes_on_bgsave_error, BOOL, "yes",
+             "Refuse writes while save points are failing"),
+    HONOURED("rdbcompression", rdbcompression, BOOL, "yes", "Compress strings in snapshots"),
+    HONOURED("rdbchecksum", rdbchecksum, BOOL, "yes", "Put a checksum in snapshots",
+             .flags = START_ONLY),
+    HONOURED("restore-from", restore_from, TYPE(path), "",
+             "Replace the store's contents with this RDB file", .flags = DIRECTIVE | FLAG_ONLY),
+    HONOURED("cold-reads", cold_reads, ONE_OF(cold_readers), "auto",
+             "How rows are read from disk without stalling other clients", .flags = START_ONLY),
+    HONOURED("value-page-size", value_page_size, RANGED(bytes, 128, 16384), "4096",
+             "Size of the pages that large values are split into", .flags = START_ONLY),
+
+    /* Memory and disk */
+    HONOURED("maxmemory", maxmemory, BYTES, "0",
+             "Memory budget, past which data stays on disk; 0 for a quarter of RAM"),
+    HONOURED("maxmemory-policy", maxmemory_policy, ONE_OF(eviction_policies), "noeviction",
+             "What to evict at maxdisk, or when the disk runs short"),
+    HONOURED("maxmemory-samples", maxmemory_samples, INTEGER(1, 64), "5",
+             "Keys compared for each eviction"),
+    HONOURED("maxmemory-clients", maxmemory_clients, RANGED(bytes_or_percent, 0, INT64_MAX), "0",
+             "Most memory for all clients' buffers; 0 for no limit"),
+    HONOURED("maxdisk", maxdisk, BYTES, "0",
+             "Size of the store at which maxmemory-policy applies; 0 for no limit"),
+
+    /* Data types */
+    HONOURED("hash-max-listpack-entries", hash_max_listpack_entries, COUNT64, "512",
+             "Most fields of a small hash", .alias = "hash-max-ziplist-entries"),
+    HONOURED("hash-max-listpack-value", hash_max_listpack_value, BYTES, "64",
+             "Longest field or value of a small hash", .alias = "hash-max-ziplist-value"),
+    HONOURED("set-max-intset-entries", set_max_intset_entries, COUNT64, "512",
+             "Most members of a small set of integers"),
+    HONOURED("set-max-listpack-entries", set_max_listpack_entries, COUNT64, "128",
+             "Most members of any other small set"),
+    HONOURED("set-max-listpack-value", set_max_listpack_value, COUNT64, "64",
+             "Longest member of a small set"),
+    HONOURED("zset-max-listpack-entries", zset_max_listpack_entries, COUNT64, "128",
+             "Most members of a small sorted set", .alias = "zset-max-ziplist-entries"),
+    HONOURED("zset-max-listpack-value", zset_max_listpack_value, BYTES, "64",
+             "Longest member of a small sorted set", .alias = "zset-max-ziplist-value"),
+    HONOURED("list-max-listpack-size", list_max_listpack_size, INTEGER(INT32_MIN, INT32_MAX), "-2",
+             "Most items of a small list, or -1 to -5 for 4 to 64 KiB",
+             .alias = "list-max-ziplist-size"),
+    HONOURED("stream-node-max-bytes", stream_node_max_bytes, BYTES, "4096",
+             "Most bytes in a node of a stream; 0 for no limit"),
+    HONOURED("stream-node-max-entries", stream_node_max_entries, COUNT64, "100",
+             "Most entries in a node of a stream; 0 for no limit"),
+    HONOURED("hll-sparse-max-bytes", hll_sparse_max_bytes, BYTES, "3000",
+             "Size at which a HyperLogLog turns dense"),
+
+    /* Scripts, events and statistics */
+    HONOURED("busy-reply-threshold", busy_reply_threshold, COUNT64, "5000",
+             "Milliseconds that a script runs before other clients get BUSY",
+             .alias = "lua-time-limit"),
+    HONOURED("script-max-memory", script_max_memory, BYTES_FROM(MIB), "256mb",
+             "Most memory for Lua"),
+    HONOURED("notify-keyspace-events", notify_keyspace_events, TYPE(notify_classes), "",
+             "Keyspace events to publish"),
+    HONOURED("tracking-table-max-keys", tracking_table_max_keys, COUNT64, "1000000",
+             "Most keys tracked for client-side caching; 0 for no limit"),
+    HONOURED("slowlog-log-slower-than", slowlog_log_slower_than, INTEGER(-1, INT64_MAX), "10000",
+             "Microseconds from which a command enters SLOWLOG; -1 for never"),
+    HONOURED("slowlog-max-len", slowlog_max_len, COUNT64, "128", "Entries that SLOWLOG keeps"),
+    HONOURED("slowlog-entry-max-argc", slowlog_entry_max_argc, INTEGER(2, INT32_MAX), "32",
+             "Arguments that a SLOWLOG entry keeps"),
+    HONOURED("slowlog-entry-max-string-len", slowlog_entry_max_string_len, INTEGER(1, INT64_MAX),
+             "128", "Bytes that SLOWLOG keeps of an argument"),
+    HONOURED("latency-monitor-threshold", latency_monitor_threshold, COUNT64, "0",
+             "Milliseconds from which LATENCY records an event; 0 for never"),
+    HONOURED("latency-tracking", latency_tracking, BOOL, "yes",
+             "Keep a latency histogram for each command"),
+    HONOURED("latency-tracking-info-percentiles", latency_tracking_info_percentiles,
+             TYPE(percentiles), "50 99 99.9", "Percentiles in INFO latencystats"),
+
+    /* Access */
+    HONOURED("requirepass", requirepass, TYPE(binary), "", "Password of the default user",
+             .flags = SENSITIVE),
+    HONOURED("aclfile", aclfile, TEXT, "", "File of ACL users", .flags = START_ONLY),
+    HONOURED("acllog-max-len", acllog_max_len, COUNT64, "128", "Entries that ACL LOG keeps"),
+    HONOURED("acl-pubsub-default", acl_pubsub_default, ONE_OF(channel_defaults), "resetchannels",
+             "Channels that a new user may use"),
+    HONOURED("user", user, RANGED(directive, 1, INT32_MAX), NULL,
+             "An ACL user: the name, then rules; may be repeated", .flags = DIRECTIVE | SENSITIVE),
+    HONOURED("rename-command", rename_command, RANGED(directive, 2, 2), NULL,
+             "A command and its new name, or an empty one to remove it; may be repeated",
+             .flags = DIRECTIVE | SENSITIVE),
+    HONOURED("enable-protected-configs", enable_protected_configs, ONE_OF(audiences), "no",
+             "Which clients may change protected settings", .flags = START_ONLY),
+    HONOURED("enable-debug-command", enable_debug_command, ONE_OF(audiences), "no",
+             "Which clients may use DEBUG", .flags = START_ONLY),
+
+    /* TLS */
+    HONOURED("tls-port", tls_port, PORT, "0", "TLS port; 0 for none"),
+    HONOURED("tls-cert-file", tls_cert_file, TEXT, "", "The server's certificate, in PEM"),
+    HONOURED("tls-key-file", tls_key_file, TEXT, "", "Its private key"),
+    HONOURED("tls-key-file-pass", tls_key_file_pass, TEXT, "", "Passphrase of that key",
+             .flags = SENSITIVE),
+    HONOURED("tls-dh-params-file", tls_dh_params_file, TEXT, "", "Diffie-Hellman parameters"),
+    HONOURED("tls-ca-cert-file", tls_ca_cert_file, TEXT, "",
+             "Authorities that sign clients' certificates"),
+    HONOURED("tls-ca-cert-dir", tls_ca_cert_dir, TEXT, "", "Folder of such authorities"),
+    HONOURED("tls-auth-clients", tls_auth_clients, ONE_OF(certificate_demands), "yes",
+             "Whether a client must show a certificate"),
+    HONOURED("tls-auth-clients-user", tls_auth_clients_user, ONE_OF(certificate_fields), "off",
+             "Field of a client's certificate that names its ACL user"),
+    HONOURED("tls-protocols", tls_protocols, TEXT, "", "Versions to allow, such as TLSv1.3"),
+    HONOURED("tls-ciphers", tls_ciphers, TEXT, "", "Ciphers up to TLS 1.2"),
+    HONOURED("tls-ciphersuites", tls_ciphersuites, TEXT, "", "Cipher suites of TLS 1.3"),
+    HONOURED("tls-prefer-server-ciphers", tls_prefer_server_ciphers, BOOL, "no",
+             "Use the server's order of ciphers"),
+    HONOURED("tls-session-caching", tls_session_caching, BOOL, "yes",
+             "Let clients resume sessions"),
+    HONOURED("tls-session-cache-size", tls_session_cache_size, COUNT32, "20480",
+             "Sessions to keep; 0 for no limit"),
+    HONOURED("tls-session-cache-timeout", tls_session_cache_timeout, COUNT32, "300",
+             "Seconds to keep a session"),
+
+    /* Files */
+    {.name = "include",
+     .class = SETTING_HONOURED,
+     TYPE(path),
+     .initial = "",
+     .flags = DIRECTIVE,
+     .about = "Read this file here, or all that match a pattern"},
+
+    /* Ignoring these would do harm. */
+    UNSUPPORTED("cluster-enabled", BOOL, "no", no_cluster, .flags = START_ONLY),
+    UNSUPPORTED("loadmodule", RANGED(directive, 0, INT32_MAX), NULL, no_modules,
+                .flags = DIRECTIVE),
+    UNSUPPORTED("sentinel", RANGED(directive, 0, INT32_MAX), NULL, "kvd is not a Sentinel",
+                .flags = DIRECTIVE | SENSITIVE),
+    UNSUPPORTED("replicaof", RANGED(primary, 0, 2), "", no_replication, .alias = "slaveof",
+                .flags = START_ONLY),
+    UNSUPPORTED("min-replicas-to-write", COUNT32, "0", no_replication,
+                .alias = "min-slaves-to-write"),
+
+    /* Replication */
+    NO_MEANING("masterauth", TYPE(binary), "", no_replication, .flags = SENSITIVE),
+    NO_MEANING("masteruser", TEXT, "", no_replication, .flags = SENSITIVE),
+    NO_MEANING("min-replicas-max-lag", COUNT32, "10", no_replication,
+               .alias = "min-slaves-max-lag"),
+    NO_MEANING("propagation-error-behavior", ONE_OF(propagation_errors), "ignore", no_replication),
+    NO_MEANING("rdb-del-sync-files", BOOL, "no", no_replication),
+    NO_MEANING("repl-backlog-size", BYTES_FROM(1), "1048576", no_replication),
+    NO_MEANING("repl-backlog-ttl", COUNT64, "3600", no_replication),
+    NO_MEANING("repl-disable-tcp-nodelay", BOOL, "no", no_replication),
+    NO_MEANING("repl-diskless-load", ONE_OF(diskless_loads), "disabled", no_replication),
+    NO_MEANING("repl-diskless-sync", BOOL, "yes", no_replication),
+    NO_MEANING("repl-diskless-sync-delay", COUNT32, "5", no_replication),
+    NO_MEANING("repl-diskless-sync-max-replicas", COUNT32, "0", no_replication),
+    NO_MEANING("repl-ping-replica-period", INTEGER(1, INT32_MAX), "10", no_replication,
+               .alias = "repl-ping-slave-period"),
+    NO_MEANING("repl-rdb-channel", BOOL, "yes", no_replication, .flags = HIDDEN),
+    NO_MEANING("repl-timeout", INTEGER(1, INT32_MAX), "60", no_replication),
+    NO_MEANING("replica-announce-ip", TEXT, "", no_replication, .alias = "slave-announce-ip"),
+    NO_MEANING("replica-announce-port", PORT, "0", no_replication, .alias = "slave-announce-port"),
+    NO_MEANING("replica-announced", BOOL, "yes", no_replication),
+    NO_MEANING("replica-full-sync-buffer-limit", BYTES, "0", no_replication),
+    NO_MEANING("replica-ignore-disk-write-errors", BOOL, "no", no_replication),
+    NO_MEANING("replica-ignore-maxmemory", BOOL, "yes", no_replication,
+               .alias = "slave-ignore-maxmemory"),
+    NO_MEANING("replica-lazy-flush", BOOL, "no", no_replication, .alias = "slave-lazy-flush"),
+    NO_MEANING("replica-priority", COUNT32, "100", no_replication, .alias = "slave-priority"),
+    NO_MEANING("replica-read-only", BOOL, "yes", no_replication, .alias = "slave-read-only"),
+    NO_MEANING("replica-serve-stale-data", BOOL, "yes", no_replication,
+               .alias = "slave-serve-stale-data"),
+    NO_MEANING("shutdown-timeout", COUNT32, "10", no_replication),
+    NO_MEANING("bind-source-addr", TEXT, "", no_replication),
+    NO_MEANING("tls-replication", BOOL, "no", no_replication),
+    NO_MEANING("tls-client-cert-file", TEXT, "", no_replication),
+    NO_MEANING("tls-client-key-file", TEXT, "", no_replication),
+    NO_MEANING("tls-client-key-file-pass", TEXT, "", no_replication, .flags = SENSITIVE),
+
+    /* Cluster and modules */
+    NO_MEANING("cluster-allow-pubsubshard-when-down", BOOL, "yes", no_cluster),
+    NO_MEANING("cluster-allow-reads-when-down", BOOL, "no", no_cluster),
+    NO_MEANING("cluster-allow-replica-migration", BOOL, "yes", no_cluster),
+    NO_MEANING("cluster-announce-bus-port", PORT, "0", no_cluster),
+    NO_MEANING("cluster-announce-hostname", TEXT, "", no_cluster),
+    NO_MEANING("cluster-announce-human-nodename", TEXT, "", no_cluster),
+    NO_MEANING("cluster-announce-ip", TEXT, "", no_cluster),
+    NO_MEANING("cluster-announce-port", PORT, "0", no_cluster),
+    NO_MEANING("cluster-announce-tls-port", PORT, "0", no_cluster),
+    NO_MEANING("cluster-compatibility-sample-ratio", INTEGER(0, 100), "0", no_cluster),
+    NO_MEANING("cluster-config-file", TEXT, "nodes.conf", no_cluster, .flags = START_ONLY),
+    NO_MEANING("cluster-link-sendbuf-limit", BYTES, "0", no_cluster),
+    NO_MEANING("cluster-migration-barrier", COUNT32, "1", no_cluster),
+    NO_MEANING("cluster-node-timeout", COUNT64, "15000", no_cluster),
+    NO_MEANING("cluster-ping-interval", COUNT64, "0", no_cluster, .flags = HIDDEN),
+    NO_MEANING("cluster-port", PORT, "0", no_cluster, .flags = START_ONLY),
+    NO_MEANING("cluster-preferred-endpoint-type", ONE_OF(endpoint_types), "ip", no_cluster),
+    NO_MEANING("cluster-replica-no-failover", BOOL, "no", no_cluster,
+               .alias = "cluster-slave-no-failover"),
+    NO_MEANING("cluster-replica-validity-factor", COUNT32, "10", no_cluster,
+               .alias = "cluster-slave-validity-factor"),
+    NO_MEANING("cluster-require-full-coverage", BOOL, "yes", no_cluster),
+    NO_MEANING("cluster-slot-migration-handoff-max-lag-bytes", BYTES, "1048576", no_cluster),
+    NO_MEANING("cluster-slot-migration-max-archived-tasks", INTEGER(1, INT32_MAX), "32", no_cluster,
+               .flags = HIDDEN),
+    NO_MEANING("cluster-slot-migration-sync-buffer-drain-timeout", COUNT64, "60000", no_cluster,
+               .flags = HIDDEN),
+    NO_MEANING("cluster-slot-migration-write-pause-timeout", COUNT64, "10000", no_cluster),
+    NO_MEANING("cluster-slot-stats-enabled", ANY_OF(slot_statistics), "no", no_cluster),
+    NO_MEANING("tls-cluster", BOOL, "no", no_cluster),
+    NO_MEANING("enable-module-command", ONE_OF(audiences), "no", no_modules, .flags = START_ONLY),
+
+    /* Redis's own machinery */
+    NO_MEANING("aof-disable-auto-gc", BOOL, "no", no_aof, .flags = HIDDEN),
+    NO_MEANING("aof-load-corrupt-tail-max-size", COUNT64, "0", no_aof),
+    NO_MEANING("aof-rewrite-incremental-fsync", BOOL, "yes", no_aof),
+    NO_MEANING("aof-timestamp-enabled", BOOL, "no", no_aof),
+    NO_MEANING("aof-use-rdb-preamble", BOOL, "yes", no_aof),
+    NO_MEANING("auto-aof-rewrite-min-size", BYTES, "67108864", no_aof),
+    NO_MEANING("auto-aof-rewrite-percentage", COUNT32, "100", no_aof),
+    NO_MEANING("no-appendfsync-on-rewrite", BOOL, "no", no_aof),
+    NO_MEANING("activedefrag", BOOL, "no", no_defrag),
+    NO_MEANING("active-defrag-cycle-max", INTEGER(1, 99), "25", no_defrag),
+    NO_MEANING("active-defrag-cycle-min", INTEGER(1, 99), "1", no_defrag),
+    NO_MEANING("active-defrag-ignore-bytes", BYTES_FROM(1), "104857600", no_defrag),
+    NO_MEANING("active-defrag-max-scan-fields", INTEGER(1, INT64_MAX), "1000", no_defrag),
+    NO_MEANING("active-defrag-threshold-lower", INTEGER(0, 1000), "10", no_defrag),
+    NO_MEANING("active-defrag-threshold-upper", INTEGER(0, 1000), "100", no_defrag),
+    NO_MEANING("jemalloc-bg-thread", BOOL, "yes", no_defrag),
+    NO_MEANING("lazyfree-lazy-eviction", BOOL, "no", own_freeing),
+    NO_MEANING("lazyfree-lazy-expire", BOOL, "no", own_freeing),
+    NO_MEANING("lazyfree-lazy-server-del", BOOL, "no", own_freeing),
+    NO_MEANING("lazyfree-lazy-user-del", BOOL, "no", own_freeing),
+    NO_MEANING("lazyfree-lazy-user-flush", BOOL, "no", own_freeing),
+    NO_MEANING("active-expire-effort", INTEGER(1, 10), "1", own_pacing),
+    NO_MEANING("activerehashing", BOOL, "yes", own_pacing),
+    NO_MEANING("dynamic-hz", BOOL, "yes", own_pacing),
+    NO_MEANING("hz", COUNT32, "10", own_pacing),
+    NO_MEANING("io-threads", INTEGER(1, 128), "1", own_pacing, .flags = START_ONLY),
+    NO_MEANING("lazyexpire-nested-arbitrary-keys", BOOL, "yes", own_pacing, .flags = HIDDEN),
+    NO_MEANING("loading-process-events-interval-bytes", INTEGER(1024, INT32_MAX), "524288",
+               own_pacing, .flags = HIDDEN),
+    NO_MEANING("lookahead", INTEGER(1, INT32_MAX), "16", own_pacing),
+    NO_MEANING("max-new-connections-per-cycle", INTEGER(1, 1000), "10", own_pacing),
+    NO_MEANING("max-new-tls-connections-per-cycle", INTEGER(1, 1000), "1", own_pacing),
+    NO_MEANING("prefetch-batch-max-size", INTEGER(0, 128), "16", own_pacing, .flags = HIDDEN),
+    NO_MEANING("rdb-save-incremental-fsync", BOOL, "yes", own_pacing),
+    NO_MEANING("lfu-decay-time", COUNT32, "1", own_eviction),
+    NO_MEANING("lfu-log-factor", COUNT32, "10", own_eviction),
+    NO_MEANING("maxmemory-eviction-tenacity", INTEGER(0, 100), "10", own_eviction),
+    NO_MEANING("aof-rewrite-cpulist", TEXT, "", own_process, .alias = "aof_rewrite_cpulist",
+               .flags = START_ONLY),
+    NO_MEANING("bgsave-cpulist", TEXT, "", own_process, .alias = "bgsave_cpulist",
+               .flags = START_ONLY),
+    NO_MEANING("bio-cpulist", TEXT, "", own_process, .alias = "bio_cpulist", .flags = START_ONLY),
+    NO_MEANING("server-cpulist", TEXT, "", own_process, .alias = "server_cpulist",
+               .flags = START_ONLY),
+    NO_MEANING("disable-thp", BOOL, "yes", own_process, .flags = START_ONLY),
+    NO_MEANING("oom-score-adj", ONE_OF(oom_adjustments), "no", own_process),
+    NO_MEANING("oom-score-adj-values", TYPE(oom_scores), "0 200 800", own_process),
+    NO_MEANING("proc-title-template", TEXT, "{title} {listen-addr} {server-mode}", own_process),
+    NO_MEANING("set-proc-title", BOOL, "yes", own_process, .flags = START_ONLY),
+    NO_MEANING("socket-mark-id", INTEGER(0, UINT32_MAX), "0", own_process, .flags = START_ONLY),
+    NO_MEANING("always-show-logo", BOOL, "no", no_report, .flags = START_ONLY),
+    NO_MEANING("crash-log-enabled", BOOL, "yes", no_report),
+    NO_MEANING("crash-memcheck-enabled", BOOL, "yes", no_report),
+    NO_MEANING("hide-user-data-from-log", BOOL, "no", no_report),
+    NO_MEANING("ignore-warnings", TEXT, "", no_report),
+    NO_MEANING("key-memory-histograms", BOOL, "no", no_report),
+    NO_MEANING("key-load-delay", INTEGER(INT32_MIN, INT32_MAX), "0", no_debugging, .flags = HIDDEN),
+    NO_MEANING("rdb-key-save-delay", INTEGER(INT32_MIN, INT32_MAX), "0", no_debugging,
+               .flags = HIDDEN),
+    NO_MEANING("use-exit-on-panic", BOOL, "no", no_debugging, .flags = HIDDEN),
+    NO_MEANING("watchdog-period", COUNT32, "0", no_debugging, .flags = HIDDEN),
+    NO_MEANING("array-slice-size", INTEGER(256, 65536), "4096", newer_feature),
+    NO_MEANING("array-sparse-kmax", INTEGER(0, 256), "10", newer_feature),
+    NO_MEANING("array-sparse-kmin", INTEGER(0, 256), "5", newer_feature),
+    NO_MEANING("stream-idmp-duration", INTEGER(1, 86400), "100", newer_feature),
+    NO_MEANING("stream-idmp-maxsize", INTEGER(1, 10000), "100", newer_feature),
+    NO_MEANING("vset-force-single-threaded-execution", BOOL, "no", newer_feature),
+    NO_MEANING("list-compress-depth", COUNT32, "0", "kvd compresses all data on disk"),
+    NO_MEANING("locale-collate", TEXT, "", "kvd compares text byte by byte"),
+    NO_MEANING("sanitize-dump-payload", ONE_OF(payload_checks), "no",
+               "kvd always checks what it loads"),
+    NO_MEANING("lua-enable-deprecated-api", BOOL, "no",
+               "kvd's scripts have no deprecated functions to enable",
+               .flags = START_ONLY | HIDDEN),
+    NO_MEANING("io-threads-do-reads", TEXT, "", removed, .flags = DIRECTIVE),
+    NO_MEANING("list-max-ziplist-entries", TEXT, "", removed, .flags = DIRECTIVE),
+    NO_MEANING("list-max-ziplist-value", TEXT, "", removed, .flags = DIRECTIVE),
+    NO_MEANING("lua-replicate-commands", TEXT, "", removed, .flags = DIRECTIVE),
+};
+
+const size_t setting_count = COUNT_OF(setting_table);

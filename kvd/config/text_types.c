@@ -1,0 +1,236 @@
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "kvd/config/value_type.h"
+
+static enum status refuse_nul(struct slice text, struct error *err)
+{
+    if (text.size > 0 && memchr(text.data, '\0', text.size) != NULL)
+        return error_set(err, STATUS_INVALID, "argument can't contain a NUL byte");
+    return STATUS_OK;
+}
+
+static enum status parse_text(const struct value_input *input, void *value, struct error *err)
+{
+    *(char **)value = xslicedup(input->words[0]);
+    return refuse_nul(input->words[0], err);
+}
+
+static void format_text(const struct setting *setting, const void *value, struct buffer *out)
+{
+    (void)setting;
+    buffer_append(out, slice_from_string(*(char *const *)value));
+}
+
+static void release_text(void *value)
+{
+    free(*(char **)value);
+}
+
+const struct value_type type_text = {
+    .syntax = "text",
+    .size = sizeof(char *),
+    .parse = parse_text,
+    .format = format_text,
+    .release = release_text,
+};
+
+static enum status parse_binary(const struct value_input *input, void *value, struct error *err)
+{
+    (void)err;
+    *(struct slice *)value = slice_of(xslicedup(input->words[0]), input->words[0].size);
+    return STATUS_OK;
+}
+
+static void format_binary(const struct setting *setting, const void *value, struct buffer *out)
+{
+    (void)setting;
+    buffer_append(out, *(const struct slice *)value);
+}
+
+static void release_binary(void *value)
+{
+    free((char *)((struct slice *)value)->data);
+}
+
+const struct value_type type_binary = {
+    .syntax = "text",
+    .size = sizeof(struct slice),
+    .parse = parse_binary,
+    .format = format_binary,
+    .release = release_binary,
+};
+
+char *path_from(const char *base_dir, struct slice path)
+{
+    if (path.size == 0 || path.data[0] == '/')
+        return xslicedup(path);
+    return xasprintf("%s/%.*s", base_dir, SLICE_ARGS(path));
+}
+
+static enum status parse_path(const struct value_input *input, void *value, struct error *err)
+{
+    *(char **)value = path_from(input->base_dir, input->words[0]);
+    return refuse_nul(input->words[0], err);
+}
+
+const struct value_type type_path = {
+    .syntax = "path",
+    .size = sizeof(char *),
+    .parse = parse_path,
+    .format = format_text,
+    .release = release_text,
+};
+
+static enum status parse_folder(const struct value_input *input, void *value, struct error *err)
+{
+    enum status st = refuse_nul(input->words[0], err);
+    if (st != STATUS_OK)
+        return st;
+
+    char *path = path_from(input->base_dir, input->words[0]);
+    char *resolved = realpath(path, NULL);
+    struct stat info;
+    int code = 0;
+    if (resolved == NULL || stat(resolved, &info) != 0)
+        code = errno;
+    else if (!S_ISDIR(info.st_mode))
+        code = ENOTDIR;
+    free(path);
+    *(char **)value = resolved;
+    if (code == 0)
+        return STATUS_OK;
+
+    char cause[128];
+    error_format(err, STATUS_INVALID, "%s", strerror_r(code, cause, sizeof cause));
+    err->hint = "Name a folder that exists and that kvd's user may enter.";
+    return error_status(err);
+}
+
+const struct value_type type_folder = {
+    .syntax = "path",
+    .size = sizeof(char *),
+    .parse = parse_folder,
+    .format = format_text,
+    .release = release_text,
+};
+
+static bool could_be_address(struct slice word)
+{
+    for (size_t i = 0; i < word.size; i++) {
+        unsigned char byte = (unsigned char)word.data[i];
+        if (byte <= ' ' || byte > '~' || strchr("\"',;#", byte) != NULL)
+            return false;
+    }
+    return word.size > 0;
+}
+
+static enum status parse_addresses(const struct value_input *input, void *value, struct error *err)
+{
+    struct word_list *list = value;
+    if (input->count > (size_t)input->setting->max)
+        return error_set(err, STATUS_INVALID, "Too many bind addresses specified.");
+    list->items = xcalloc(input->count + 1, sizeof *list->items);
+    for (size_t i = 0; i < input->count; i++) {
+        if (!could_be_address(input->words[i]))
+            return error_set(err, STATUS_INVALID,
+                             "argument must be addresses with one space between each two");
+        list->items[list->count++] = xslicedup(input->words[i]);
+    }
+    return STATUS_OK;
+}
+
+static void format_words(const struct setting *setting, const void *value, struct buffer *out)
+{
+    (void)setting;
+    const struct word_list *list = value;
+    for (size_t i = 0; i < list->count; i++)
+        buffer_printf(out, "%s%s", i == 0 ? "" : " ", list->items[i]);
+}
+
+static void release_words(void *value)
+{
+    struct word_list *list = value;
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+}
+
+const struct value_type type_addresses = {
+    .syntax = "addresses",
+    .size = sizeof(struct word_list),
+    .is_list = true,
+    .parse = parse_addresses,
+    .format = format_words,
+    .release = release_words,
+};
+
+static enum status parse_primary(const struct value_input *input, void *value, struct error *err)
+{
+    if (input->count == 0)
+        return STATUS_OK;
+    if (input->count != 2)
+        return error_set(err, STATUS_INVALID, "wrong number of arguments");
+    if (slice_is(input->words[0], "no") && slice_is(input->words[1], "one"))
+        return STATUS_OK;
+    return parse_addresses(input, value, err);
+}
+
+const struct value_type type_primary = {
+    .syntax = "host port",
+    .size = sizeof(struct word_list),
+    .is_list = true,
+    .parse = parse_primary,
+    .format = format_words,
+    .release = release_words,
+};
+
+static enum status parse_directive(const struct value_input *input, void *value, struct error *err)
+{
+    if (input->count < (size_t)input->setting->min || input->count > (size_t)input->setting->max)
+        return error_set(err, STATUS_INVALID, "wrong number of arguments");
+
+    struct slice *words = xcalloc(input->count + 1, sizeof *words);
+    for (size_t i = 0; i < input->count; i++)
+        words[i] = slice_of(xslicedup(input->words[i]), input->words[i].size);
+    struct directive_list *list = value;
+    list->items = xrealloc(list->items, (list->count + 1) * sizeof *list->items);
+    list->items[list->count++] = (struct directive){words, input->count, xstrdup(input->origin)};
+    return STATUS_OK;
+}
+
+/* Only the number of uses, as no client can ask for a directive. */
+static void format_directives(const struct setting *setting, const void *value, struct buffer *out)
+{
+    (void)setting;
+    const struct directive_list *list = value;
+    if (list->count > 0)
+        buffer_printf(out, "%zu", list->count);
+}
+
+void directive_free(struct directive *directive)
+{
+    for (size_t i = 0; i < directive->count; i++)
+        release_binary(&directive->words[i]);
+    free(directive->words);
+    free(directive->origin);
+}
+
+static void release_directives(void *value)
+{
+    struct directive_list *list = value;
+    for (size_t i = 0; i < list->count; i++)
+        directive_free(&list->items[i]);
+    free(list->items);
+}
+
+const struct value_type type_directive = {
+    .syntax = "words",
+    .size = sizeof(struct directive_list),
+    .is_list = true,
+    .accumulates = true,
+    .parse = parse_directive,
+    .format = format_directives,
+    .release = release_directives,
+};
