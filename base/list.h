@@ -12,8 +12,8 @@ struct link {
 };
 
 /* The body may unlink `at`, but no other item. */
-#define LIST_FOR_EACH(at, head)                                                   \
-    for (struct link *at = (head)->next, *at##_next = (at)->next; (at) != (head); \
+#define LIST_FOR_EACH(at, head)                                                      \
+    for (struct link * (at) = (head)->next, *at##_next = (at)->next; (at) != (head); \
          (at) = at##_next, at##_next = (at)->next)
 
 /* Makes an empty head, or an item that is in no list. */
