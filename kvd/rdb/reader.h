@@ -78,9 +78,9 @@ struct rdb_summary {
     size_t read_ahead; /* bytes taken from the source beyond those: the end of its last read */
     uint64_t checksum; /* as stored; 0 if there is none */
 
-    /* Streams whose record of idempotent producers (XADD IDMP) was not empty. No event carries
-     * it, so the caller should warn. */
-    uint64_t streams_with_producers;
+    /* What no event carries, so the caller should warn of it. */
+    uint64_t streams_with_producers; /* that remember IDs given to XADD IDMP */
+    uint64_t keys_with_metadata;     /* from a module that allows it to be dropped */
 };
 
 /* Reads one file. The source is asked for more only while the file is incomplete, so a socket
@@ -88,10 +88,11 @@ struct rdb_summary {
 enum status rdb_read(struct rdb_source source, const struct rdb_visitor *visitor, void *context,
                      struct rdb_summary *summary, struct error *err);
 
-/* Whether a payload ends with a known version and the right checksum. */
+/* Whether a payload ends with a known version and the right checksum, or zero for none. */
 bool rdb_payload_footer_is_valid(struct slice payload);
 
-/* These read what DUMP and FUNCTION DUMP give. They do not verify the checksum. */
+/* These read what DUMP and FUNCTION DUMP give. They do not verify the checksum, and like
+ * Redis the first ignores bytes between the value and the footer. */
 enum status rdb_read_value_payload(struct slice payload, const struct rdb_visitor *visitor,
                                    void *context, struct error *err);
 enum status rdb_read_functions_payload(struct slice payload, const struct rdb_visitor *visitor,

@@ -2,7 +2,8 @@
  *
  * Order:   a value is rdb_write_key() (in a payload, nothing), then rdb_write_string() or one
  *          rdb_begin_*() followed by exactly as many elements as it announced. Elements keep their
- *          order, and so do those of a small value when Redis loads it.
+ *          order. So do those of a small value when Redis loads it, except that it sorts the
+ *          integers with which a set begins.
  * Memory:  a fixed buffer, plus one node of a stream.
  * Failure: the first one sticks and later output is discarded, so only rdb_writer_finish() must be
  *          checked. A long loop can ask rdb_writer_failed() to stop early. */
@@ -25,7 +26,7 @@ struct rdb_writer_options {
     /* RDB_VERSION_PORTABLE or RDB_VERSION_FIELD_EXPIRY. The first turns into the second on meeting
      * a hash with field expiry; in a file whose sink cannot patch, that is a failure instead. */
     unsigned version;
-    bool compress;
+    bool compress; /* with LZF, where it pays */
     bool checksum; /* a payload always has one */
 };
 
@@ -86,7 +87,7 @@ void rdb_write_zset_member(struct rdb_writer *writer, struct slice member, doubl
  *
  * The number of nodes precedes them in the file, so all hold the same number of entries. That is
  * chosen from `largest_entry`, the bytes of the largest entry's fields and values: an upper bound
- * keeps nodes small. Pass 0 if it is not known; a node of over 1 GiB is then a failure. */
+ * keeps nodes small. Pass 0 if it is not known; a node of over 2 GiB is then a failure. */
 void rdb_begin_stream(struct rdb_writer *writer, uint64_t entry_count, uint64_t largest_entry);
 void rdb_write_stream_entry(struct rdb_writer *writer, const struct rdb_stream_entry *entry);
 void rdb_write_stream_meta(struct rdb_writer *writer, const struct rdb_stream_meta *meta,

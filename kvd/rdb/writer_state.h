@@ -1,0 +1,37 @@
+/* What writer.c and write_stream.c share. */
+#ifndef KVD_RDB_WRITER_STATE_H
+#define KVD_RDB_WRITER_STATE_H
+
+#include "kvd/rdb/format.h"
+#include "kvd/rdb/output.h"
+#include "kvd/rdb/packed.h"
+
+struct stream_writer {
+    uint64_t entries_left;
+    uint64_t entries_per_node;
+    struct rdb_stream_id first_id;
+    struct rdb_stream_id top_id;
+    uint64_t length; /* entries so far */
+
+    struct listpack_builder node;
+    struct rdb_stream_id node_id;
+    struct buffer shared_fields; /* each as encode_sized() writes it */
+};
+
+struct rdb_writer {
+    struct rdb_output out;
+    unsigned version;
+    bool is_file;
+    struct slice key;
+    uint64_t parts_owed;     /* what the current value has announced and not yet written */
+    int64_t earliest_expiry; /* of the current hash */
+    struct stream_writer stream;
+};
+
+/* Writes the tag and the key of a value that has `parts` parts to come. */
+void writer_begin_value(struct rdb_writer *writer, enum rdb_tag tag, uint64_t parts);
+
+/* Counts parts as written. A wrong count would make the rest unreadable, so it is a failure. */
+void writer_settle(struct rdb_writer *writer, uint64_t parts);
+
+#endif
