@@ -25,10 +25,9 @@ struct connection {
     uint32_t asked;
     uint32_t answered;
     int64_t sent_at_us;
-    struct buffer out;
-    size_t out_sent;
+    struct buffer unsent;
     bool awaits_room;
-    struct buffer in;
+    struct buffer unfinished; /* the start of a reply */
 };
 
 struct run {
@@ -40,6 +39,7 @@ struct run {
     uint64_t request_limit;
     uint64_t asked;
     uint64_t answered;
+    struct buffer passing; /* for any connection's whole batch, so that it stays in the cache */
     struct histogram latencies_us;
 };
 
@@ -53,15 +53,24 @@ static enum status watch(struct run *run, struct connection *connection, int ope
     return STATUS_OK;
 }
 
-static enum status send_rest(struct run *run, struct connection *connection, struct error *err)
+/* Leaves the last `count` bytes of `from` in `own`, which is `from` itself or else empty. */
+static void keep_tail(struct buffer *own, const struct buffer *from, size_t count)
 {
-    struct slice rest = slice_after(buffer_slice(&connection->out), connection->out_sent);
-    ssize_t count = send(connection->fd, rest.data, rest.size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (from == own)
+        buffer_drop_front(own, own->size - count);
+    else if (count > 0)
+        buffer_append(own, slice_after(buffer_slice(from), from->size - count));
+}
+
+static enum status send_from(struct run *run, struct connection *connection,
+                             const struct buffer *out, struct error *err)
+{
+    ssize_t count = send(connection->fd, out->data, out->size, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (count < 0 && errno != EAGAIN)
         return error_from_errno(err, errno, "could not send to the server");
-    connection->out_sent += (size_t)MAX_OF(count, 0);
+    keep_tail(&connection->unsent, out, out->size - (size_t)MAX_OF(count, 0));
 
-    bool awaits_room = connection->out_sent < connection->out.size;
+    bool awaits_room = connection->unsent.size > 0;
     if (awaits_room == connection->awaits_room)
         return STATUS_OK;
     connection->awaits_room = awaits_room;
@@ -74,14 +83,14 @@ static enum status send_batch(struct run *run, struct connection *connection, st
     connection->answered = 0;
     if (connection->asked == 0)
         return STATUS_OK;
-    connection->out.size = connection->out_sent = 0;
+    run->passing.size = 0;
     for (uint32_t i = 0; i < connection->asked; i++) {
         struct ticket *ticket = &connection->tickets[i];
         *ticket = (struct ticket){.number = run->asked++, .connection = connection->index};
-        run->workload->write(run->workload->state, ticket, &connection->out);
+        run->workload->write(run->workload->state, ticket, &run->passing);
     }
     connection->sent_at_us = clock_steady_us();
-    return send_rest(run, connection, err);
+    return send_from(run, connection, &run->passing, err);
 }
 
 static enum status refuse(const struct ticket *ticket, const struct resp_element *answer,
@@ -92,9 +101,10 @@ static enum status refuse(const struct ticket *ticket, const struct resp_element
                      ticket->number, ticket->key, answer_show(answer, shown));
 }
 
-static enum status check_replies(struct run *run, struct connection *connection, struct error *err)
+static enum status check_replies(struct run *run, struct connection *connection,
+                                 const struct buffer *in, struct error *err)
 {
-    struct slice rest = buffer_slice(&connection->in);
+    struct slice rest = buffer_slice(in);
     while (rest.size > 0) {
         struct resp_element answer;
         enum status status = answer_take(&rest, &answer, err);
@@ -108,18 +118,24 @@ static enum status check_replies(struct run *run, struct connection *connection,
         if (!run->workload->check(run->workload->state, ticket, &answer))
             return refuse(ticket, &answer, err);
     }
-    buffer_drop_front(&connection->in, connection->in.size - rest.size);
+    keep_tail(&connection->unfinished, in, rest.size);
     return STATUS_OK;
 }
 
 static enum status receive(struct run *run, struct connection *connection, struct error *err)
 {
-    enum status status = wire_receive(connection->fd, &connection->in, err);
+    for (uint32_t i = connection->answered; i < connection->asked; i++) {
+        if (connection->tickets[i].check_reads != NULL)
+            PREFETCH(connection->tickets[i].check_reads);
+    }
+    run->passing.size = 0;
+    struct buffer *in = connection->unfinished.size > 0 ? &connection->unfinished : &run->passing;
+    enum status status = wire_receive(connection->fd, in, err);
     if (status != STATUS_OK)
         return status;
     int64_t latency_us = clock_steady_us() - connection->sent_at_us;
     uint32_t answered_before = connection->answered;
-    status = check_replies(run, connection, err);
+    status = check_replies(run, connection, in, err);
     if (status != STATUS_OK)
         return status;
     histogram_add(&run->latencies_us, (uint64_t)latency_us, connection->answered - answered_before);
@@ -135,10 +151,11 @@ static enum status serve_events(struct run *run, struct error *err)
         return error_from_errno(err, errno, "could not wait for replies");
     enum status status = STATUS_OK;
     for (int i = 0; i < count && status == STATUS_OK; i++) {
+        struct connection *connection = events[i].data.ptr;
         if (events[i].events & EPOLLOUT)
-            status = send_rest(run, events[i].data.ptr, err);
+            status = send_from(run, connection, &connection->unsent, err);
         if (status == STATUS_OK && (events[i].events & ~(uint32_t)EPOLLOUT))
-            status = receive(run, events[i].data.ptr, err);
+            status = receive(run, connection, err);
     }
     return status;
 }
@@ -201,9 +218,10 @@ static void run_free(struct run *run)
         struct connection *connection = &run->connections[i];
         (void)close(connection->fd);
         free(connection->tickets);
-        buffer_free(&connection->out);
-        buffer_free(&connection->in);
+        buffer_free(&connection->unsent);
+        buffer_free(&connection->unfinished);
     }
+    buffer_free(&run->passing);
     if (run->epoll >= 0)
         (void)close(run->epoll);
     free(run);

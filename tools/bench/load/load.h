@@ -16,8 +16,11 @@ enum {
 struct ticket {
     uint64_t number; /* counts the run's requests from 0; those of a batch are consecutive */
     uint32_t connection;
-    uint32_t key; /* this and the next are the workload's to fill */
+
+    /* The workload's to fill. */
+    uint32_t key;
     uint32_t generation;
+    const void *check_reads; /* memory to prefetch for the check, or NULL */
 };
 
 struct workload {

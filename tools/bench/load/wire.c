@@ -12,6 +12,8 @@ enum status wire_connect(int port, int *fd, struct error *err)
     int opened = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (opened < 0)
         return error_from_errno(err, errno, "could not make a socket");
+    /* Loopback has no congestion, and a default such as BBR costs time on every packet. */
+    (void)setsockopt(opened, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
     struct timeval patience = {.tv_sec = 1800};
     struct sockaddr_in address = {.sin_family = AF_INET,
                                   .sin_port = htons((uint16_t)port),

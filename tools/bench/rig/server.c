@@ -163,7 +163,7 @@ static enum status exchange(struct server *server, const char *command, struct r
 
 struct resp_element server_ask(struct server *server, const char *command)
 {
-    struct resp_element answer;
+    struct resp_element answer = {.text = SLICE("")};
     struct error err;
     if (!server->failed && server_check(server, exchange(server, command, &answer, &err), &err)) {
         if (answer.type != RESP_ERROR)
@@ -185,7 +185,7 @@ void server_expect(struct server *server, const char *command, int64_t integer)
 
 bool server_knows(struct server *server, const char *name)
 {
-    struct resp_element answer = {0};
+    struct resp_element answer = {.text = SLICE("")};
     struct error err;
     return !server->failed && server_check(server, exchange(server, name, &answer, &err), &err) &&
            !slice_starts_with(answer.text, SLICE("ERR unknown command"));

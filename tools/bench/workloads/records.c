@@ -1,24 +1,35 @@
 #include "tools/bench/workloads/records.h"
 
 #include <assert.h>
+#include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/decimal.h"
 
+/* Huge pages, where the kernel grants them, spare every check a miss in the TLB. */
+static uint32_t *allocate_generations(uint32_t count)
+{
+    const size_t huge_page = 2 * MIB;
+    size_t size = (count * sizeof(uint32_t) + huge_page - 1) / huge_page * huge_page;
+    void *memory = aligned_alloc(huge_page, size);
+    if (memory == NULL)
+        out_of_memory(size);
+    (void)madvise(memory, size, MADV_HUGEPAGE);
+    return memset(memory, 0, count * sizeof(uint32_t));
+}
+
 void records_init(struct records *records, enum layout layout, struct text text, uint32_t count)
 {
     assert(count > 0 && count % LOAD_CONNECTIONS == 0);
-    *records = (struct records){.layout = layout,
-                                .text = text,
-                                .count = count,
-                                .generations = xcalloc(count, sizeof *records->generations)};
+    *records = (struct records){
+        .layout = layout, .text = text, .count = count, .generations = allocate_generations(count)};
 }
 
 void records_copy(struct records *copy, const struct records *records)
 {
     size_t size = records->count * sizeof *records->generations;
     *copy = *records;
-    copy->generations = memcpy(xmalloc(size), records->generations, size);
+    copy->generations = memcpy(allocate_generations(records->count), records->generations, size);
 }
 
 void records_free(struct records *records)
@@ -34,7 +45,7 @@ static void choose_key(struct records *records, struct ticket *ticket)
     }
     uint64_t round = random_below(&records->random, records->count / LOAD_CONNECTIONS);
     ticket->key = (uint32_t)round * LOAD_CONNECTIONS + ticket->connection;
-    PREFETCH(&records->generations[ticket->key]);
+    ticket->check_reads = &records->generations[ticket->key];
 }
 
 static struct slice score_of(char to[DECIMAL_MAX_SIZE], uint32_t key, uint32_t generation)
@@ -83,6 +94,15 @@ static bool check_update(void *state, const struct ticket *ticket,
                                              : answer_is_integer(answer, is_new);
 }
 
+/* GET is the one request so cheap for a server that encoding it anew would show. */
+static void write_get(struct buffer *out, uint32_t key)
+{
+    static_assert(KEY_SIZE == 12, "the head spells the key's size");
+    struct slice head = SLICE("*2\r\n$3\r\nGET\r\n$12\r\n");
+    char *name = slice_copy(buffer_extend(out, head.size + KEY_SIZE + 2), head);
+    slice_copy(name + key_name(name, key).size, SLICE("\r\n"));
+}
+
 static void write_read(void *state, struct ticket *ticket, struct buffer *out)
 {
     struct records *records = state;
@@ -92,7 +112,7 @@ static void write_read(void *state, struct ticket *ticket, struct buffer *out)
     switch (records->layout) {
     case LAYOUT_STRINGS:
     case LAYOUT_COUNTERS:
-        WRITE_REQUEST(out, SLICE("GET"), key_name(name, ticket->key));
+        write_get(out, ticket->key);
         break;
     case LAYOUT_HASH:
         WRITE_REQUEST(out, SLICE("HGET"), SLICE(RECORDS_COLLECTION), key_name(name, ticket->key));

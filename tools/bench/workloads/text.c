@@ -5,8 +5,8 @@
 #include "base/random.h"
 
 enum {
-    /* Large enough that the values in one block seldom share a passage. */
-    PASSAGE_STARTS = 1 << 20,
+    /* The values in a 4 KiB block seldom share a passage, yet the pool stays in the L2 cache. */
+    PASSAGE_STARTS = 1 << 17,
     PROSE_SIZE = PASSAGE_STARTS + VALUE_MAX_SIZE,
     VOCABULARY_BITS = 9,
     WORD_MAX_SIZE = 16,
