@@ -54,3 +54,12 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(daemon)
+
+kvd_unit_tests(bench bench)
+target_link_libraries(bench_workloads_test PRIVATE dep::lz4)
+if(TARGET kvd)
+  # Only for the checks of the replies: at this size the figures mean nothing.
+  add_test(NAME bench_scenarios
+    COMMAND kvd-bench --scale 0.001 --seconds 0.02 --runs 1 --peers redis
+            --dir "${CMAKE_CURRENT_BINARY_DIR}")
+endif()
