@@ -42,6 +42,7 @@ kvd_unit_tests(base base)
 kvd_unit_tests(resp resp)
 kvd_unit_tests(storage storage)
 kvd_unit_tests(kvd kvd_core)
+target_link_libraries(rdb_peers_test PRIVATE test_client)
 
 # Registers a command, given after the test's name, as a test that runs the daemon.
 function(kvd_daemon_test name)
