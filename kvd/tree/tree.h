@@ -4,14 +4,14 @@
  * packed row, and a large one has pages too. Callers cannot tell which. Every item has a rank, its
  * place from 0, found in logarithmic time. A tree is used in one of two ways:
  *   - by key: keys are unique, in slice_compare() order. Ranks work too, except for inserting.
- *   - by rank: keys are only data (they may be empty or repeat), in the order that the caller
- * gives.
+ *   - by rank: keys are only data (they may be empty or repeat), in the caller's order.
  *
  * Borrowing: an item lasts until the next call on the same struct tree, whatever other trees do. It
  *            must not be an argument to a change of the same value.
  * Waiting:   a function that returns STATUS_WAIT has changed nothing. A change reads the pages
  *            that it needs before it writes any, as far as it can.
  * Memory:    the functions shed pages as they go, so a command can work through any amount.
+ * Format:    docs/file-format.md, "Trees".
  * An emptied tree still exists: the type deletes the key. A tree needs no cleaning up. */
 #ifndef KVD_TREE_TREE_H
 #define KVD_TREE_TREE_H
@@ -23,17 +23,25 @@ enum tree_order {
     TREE_BY_RANK,
 };
 
+enum {
+    TREE_MAX_HEADER_SIZE = 255
+};
+
 struct tree_layout {
     enum value_type type;
     uint8_t encoding;
     enum tree_order order;
-    size_t header_size;
+    size_t header_size; /* at most TREE_MAX_HEADER_SIZE */
 };
 
 struct tree {
     struct entry *entry;
     struct tree_layout layout;
+
+    /* The page that the last item came from. */
     size_t hold;
+    uint64_t held_number;
+    struct slice held;
 };
 
 struct tree_item {
@@ -57,6 +65,10 @@ void tree_write_header(struct tree *tree, const void *header);
  * To change encoding, build the new tree in db_scratch_entry(), or copy a small one out first. */
 void tree_reset(struct tree *tree, struct tree_layout layout);
 
+/* Gives `to`, another key, a copy of the tree that `from` holds, whatever its type, with the same
+ * expiry of key and parts. */
+MUST_CHECK enum status tree_copy(struct entry *from, struct entry *to);
+
 /* ---- By key ---- */
 
 /* STATUS_NOT_FOUND if the key is absent. In a tree by rank this is a linear search, tight enough
@@ -67,8 +79,7 @@ MUST_CHECK enum status tree_find(struct tree *tree, struct slice key, struct tre
 /* How many items sort before `key`. */
 MUST_CHECK enum status tree_rank(struct tree *tree, struct slice key, uint64_t *rank);
 
-/* Replaces the key's value, or adds the item: in a tree by rank, at the end. `added` may be NULL.
- */
+/* Replaces the key's value, or adds the item (by rank: at the end). `added` may be NULL. */
 MUST_CHECK enum status tree_put(struct tree *tree, struct tree_item item, bool *added);
 
 /* STATUS_NOT_FOUND if the key is absent. Works in both orders. */
