@@ -6,6 +6,8 @@
  * What serves only to walk backwards is skipped unchecked. */
 #include "kvd/rdb/packed.h"
 
+#include <assert.h>
+
 enum {
     END_MARK = 0xff,
     COUNT_UNKNOWN = UINT16_MAX,
@@ -50,6 +52,7 @@ static uint64_t decode_unsigned(struct decoder *in, size_t width)
 
 static struct packed_item signed_item(uint64_t value, size_t bits)
 {
+    assert(bits != 0);
     uint64_t sign = UINT64_C(1) << (bits - 1);
     return (struct packed_item){.integer = (int64_t)((value ^ sign) - sign)};
 }
