@@ -1,0 +1,121 @@
+/* How a stream lies in its tree. Only this folder includes it.
+ *
+ *     key                                          value
+ *     TAG_GROUP    name                            number, last ID, entries read
+ *     TAG_MEMBERS  group  TAG_CONSUMER  name       number, seen time, active time
+ *     TAG_MEMBERS  group  TAG_OWNED  consumer  ID  (none)
+ *     TAG_MEMBERS  group  TAG_PENDING  ID          owner's number, time, count, owner's name
+ *     TAG_NODE     first ID                        struct stream_node; stale for the last one
+ *     TAG_ENTRY    ID                              count of items, each item with its size
+ *
+ * In keys, groups and consumers go by numbers, as varints, and IDs are big-endian. No count of
+ * groups, consumers or pending entries is stored: each is a difference of two ranks. Entries come
+ * last, so that appending fills pages and an entry's rank follows from its index. */
+#ifndef KVD_TYPES_STREAM_ITEMS_H
+#define KVD_TYPES_STREAM_ITEMS_H
+
+#include "kvd/types/stream/stream.h"
+
+/* Stored in keys: never renumber. */
+enum stream_tag {
+    TAG_GROUP,
+    TAG_MEMBERS,
+    TAG_CONSUMER,
+    TAG_OWNED,
+    TAG_PENDING,
+    TAG_NODE,
+    TAG_ENTRY,
+};
+
+enum {
+    PACKED_ID_SIZE = 16
+};
+
+/* A key that holds no name, or the prefix of several. */
+struct stream_key {
+    char bytes[2 * (1 + VARINT_MAX_SIZE) + PACKED_ID_SIZE + 1];
+    size_t size;
+};
+
+static inline struct stream_key key_of_tag(enum stream_tag tag)
+{
+    return (struct stream_key){.bytes = {(char)tag}, .size = 1};
+}
+
+static inline struct stream_key key_with_tag(struct stream_key key, enum stream_tag tag)
+{
+    key.bytes[key.size++] = (char)tag;
+    return key;
+}
+
+static inline struct stream_key key_with_number(struct stream_key key, uint64_t number)
+{
+    key.size = (size_t)(store_varint(key.bytes + key.size, number) - key.bytes);
+    return key;
+}
+
+static inline struct stream_key key_with_id(struct stream_key key, struct stream_id id)
+{
+    store_be64(key.bytes + key.size, id.ms);
+    store_be64(key.bytes + key.size + sizeof id.ms, id.seq);
+    key.size += PACKED_ID_SIZE;
+    return key;
+}
+
+static inline struct stream_key key_of_members(uint64_t group)
+{
+    return key_with_number(key_of_tag(TAG_MEMBERS), group);
+}
+
+static inline struct stream_key key_of_consumers(uint64_t group)
+{
+    return key_with_tag(key_of_members(group), TAG_CONSUMER);
+}
+
+static inline struct stream_key key_of_pending(uint64_t group)
+{
+    return key_with_tag(key_of_members(group), TAG_PENDING);
+}
+
+static inline struct stream_key key_of_owned(uint64_t group, uint64_t consumer)
+{
+    return key_with_number(key_with_tag(key_of_members(group), TAG_OWNED), consumer);
+}
+
+static inline struct slice key_slice(const struct stream_key *key)
+{
+    return slice_of(key->bytes, key->size);
+}
+
+/* Of a key that ends with one. */
+static inline struct stream_id id_of_key(struct slice key)
+{
+    const char *id = key.data + key.size - PACKED_ID_SIZE;
+    return (struct stream_id){load_be64(id), load_be64(id + sizeof(uint64_t))};
+}
+
+/* Copy a struct that is all 64-bit words to and from its stored, little-endian form. */
+void words_store(char *to, const void *words, size_t size);
+void words_load(void *words, const char *from, size_t size);
+
+/* For items whose key is a prefix and a name. */
+MUST_CHECK enum status items_find_named(struct stream *stream, struct stream_key prefix,
+                                        struct slice name, struct tree_item *item);
+MUST_CHECK enum status items_put_named(struct stream *stream, struct stream_key prefix,
+                                       struct slice name, struct slice value);
+MUST_CHECK enum status items_remove_named(struct stream *stream, struct stream_key prefix,
+                                          struct slice name);
+
+/* For all the items whose key starts with a prefix, which ends with a tag or a number. */
+MUST_CHECK enum status items_walk_prefix(struct stream *stream, struct stream_key prefix,
+                                         struct tree_cursor *cursor);
+MUST_CHECK enum status items_remove_prefix(struct stream *stream, struct stream_key prefix);
+
+/* For items whose key is a prefix and an ID. */
+MUST_CHECK enum status items_walk_ids(struct stream *stream, struct stream_key prefix,
+                                      struct stream_range range, struct tree_cursor *cursor);
+
+/* The failure for items that cannot be decoded, or that contradict each other. */
+enum status items_damaged(const struct tree *tree, const char *what);
+
+#endif
