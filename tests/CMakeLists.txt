@@ -10,7 +10,7 @@ kvd_dependency(cmocka cmocka.h cmocka)
 kvd_dependency(hiredis hiredis/hiredis.h hiredis)
 
 # Makes each NAME_test.c below `folder` the program and test NAME_test (<folder>_NAME_test if that
-# is taken), linked with `library` and with what it uses of the folder's other C files.
+# is taken), linked with the libraries given and with what it uses of the folder's other C files.
 function(kvd_unit_tests folder library)
   if(NOT TARGET ${library})
     return()
@@ -20,7 +20,7 @@ function(kvd_unit_tests folder library)
   list(FILTER tests INCLUDE REGEX "_test\\.c$")
   list(FILTER support EXCLUDE REGEX "_test\\.c$")
 
-  set(libraries ${library} dep::cmocka)
+  set(libraries ${library} ${ARGN} dep::cmocka)
   if(support)
     add_library(${folder}_test_support STATIC ${support})
     target_link_libraries(${folder}_test_support PUBLIC ${libraries})
@@ -41,8 +41,7 @@ endfunction()
 kvd_unit_tests(base base)
 kvd_unit_tests(resp resp)
 kvd_unit_tests(storage storage)
-kvd_unit_tests(kvd kvd_core)
-target_link_libraries(rdb_peers_test PRIVATE test_client)
+kvd_unit_tests(kvd kvd_core test_client)
 
 # Registers a command, given after the test's name, as a test that runs the daemon.
 function(kvd_daemon_test name)

@@ -16,7 +16,7 @@ static void format_bool(const struct setting *setting, const void *value, struct
     buffer_printf(out, "%s", *(const bool *)value ? "yes" : "no");
 }
 
-const struct value_type type_bool = {
+const struct value_type type_yes_no = {
     .syntax = "yes, no",
     .size = sizeof(bool),
     .parse = parse_bool,

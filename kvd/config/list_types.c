@@ -1,9 +1,9 @@
 #include <inttypes.h>
-#include <math.h>
 
 #include "base/alloc.h"
 #include "base/decimal.h"
 #include "kvd/config/value_type.h"
+#include "kvd/text/number.h"
 
 static bool parse_between(struct slice text, int64_t min, int64_t max, int64_t *number)
 {
@@ -124,16 +124,6 @@ const struct value_type type_output_limits = {
     .format = format_output_limits,
 };
 
-static bool parse_real(struct slice text, double *number)
-{
-    char *copy = xslicedup(text);
-    char *end;
-    *number = strtod(copy, &end);
-    bool is_whole_word = text.size > 0 && end == copy + text.size;
-    free(copy);
-    return is_whole_word && !isnan(*number);
-}
-
 static enum status parse_percentiles(const struct value_input *input, void *value,
                                      struct error *err)
 {
@@ -141,7 +131,7 @@ static enum status parse_percentiles(const struct value_input *input, void *valu
     list->items = xcalloc(input->count + 1, sizeof *list->items);
     for (size_t i = 0; i < input->count; i++) {
         double percentile;
-        if (!parse_real(input->words[i], &percentile))
+        if (!number_to_double(input->words[i], &percentile))
             return error_set(err, STATUS_INVALID, "Invalid %s parameters", input->setting->name);
         if (percentile < 0 || percentile > 100)
             return error_set(err, STATUS_INVALID, "%s parameters should sit between [0.0,100.0]",

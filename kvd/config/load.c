@@ -135,6 +135,8 @@ static enum status unknown_setting(struct slice name, struct error *err)
     error_format(err, STATUS_INVALID, "unknown setting %.*s; the nearest is \"%s\"",
                  SLICE_ARGS(buffer_slice(&quoted)), setting_nearest_name(slice_head(name, size)));
     buffer_free(&quoted);
+    if (memmem(name.data, name.size, "\xc2\xa0", 2) != NULL)
+        err->hint = "Those bytes are a no-break space. Retype it as a plain space.";
     return error_status(err);
 }
 
@@ -181,6 +183,10 @@ static enum status load_line(const struct reading *reading, size_t number, struc
     enum status st = STATUS_OK;
     if (!line_words_split(&line, text))
         st = error_set(err, STATUS_INVALID, "unbalanced quotes");
+    else if (line.has_curly_quote)
+        st = error_set(err, STATUS_INVALID,
+                       "a value starts with a typographic quote; use plain quotes, or put them "
+                       "around it to keep it");
     else if (line.words.count > 0)
         st = load_words(reading, origin, line.words.items, line.words.count, err);
 
@@ -192,8 +198,7 @@ static enum status load_line(const struct reading *reading, size_t number, struc
         st = STATUS_OK;
     }
     /* Down a long chain of includes, keep the cause rather than the way to it. */
-    if (st != STATUS_OK &&
-        (reading->depth == 0 ? 0 : strlen(err->message)) < sizeof err->message / 2)
+    if (st != STATUS_OK && strlen(err->message) < sizeof err->message / 2)
         error_prefix(err, "%s", origin);
     free(origin);
     line_words_free(&line);

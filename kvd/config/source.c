@@ -52,19 +52,33 @@ bool source_next_line(struct slice *rest, struct source_line *line)
     return true;
 }
 
+static struct slice skip_blanks(struct slice text)
+{
+    while (text.size > 0 && (text.data[0] == ' ' || text.data[0] == '\t'))
+        text = slice_after(text, 1);
+    return text;
+}
+
+static bool starts_with_curly_quote(struct slice text)
+{
+    return slice_starts_with(text, SLICE("\xe2\x80\x98")) ||
+           slice_starts_with(text, SLICE("\xe2\x80\x9c"));
+}
+
 bool line_words_split(struct line_words *out, struct slice text)
 {
     out->words.count = 0;
     out->bytes.size = 0;
-    while (text.size > 0 && (text.data[0] == ' ' || text.data[0] == '\t'))
-        text = slice_after(text, 1);
-    if (slice_starts_with(text, SLICE("#")))
+    out->has_curly_quote = false;
+    if (slice_starts_with(skip_blanks(text), SLICE("#")))
         return true;
 
     struct slice word;
     enum word_outcome outcome;
-    while ((outcome = words_next(&text, &out->bytes, &word)) == WORD_FOUND)
+    while ((outcome = words_next(&text, &out->bytes, &word)) == WORD_FOUND) {
         VECTOR_PUSH(&out->words, word);
+        out->has_curly_quote |= starts_with_curly_quote(skip_blanks(text));
+    }
     return outcome == WORD_END;
 }
 

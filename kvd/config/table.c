@@ -6,8 +6,7 @@
 
 #include "kvd/config/value_type.h"
 
-/* A row gives the name, the type, the default and a sentence, then any of .alias, .flags, .check.
- */
+/* A row: the name, the type, the default, a sentence, then any of .alias, .flags and .check. */
 #define HONOURED(name_, field, type_, initial_, ...)                                          \
     {                                                                                         \
         .name = (name_), .class = SETTING_HONOURED,                                           \
@@ -28,7 +27,7 @@
 
 #define TYPE(name) .type = &type_##name
 #define RANGED(name, low, high) .type = &type_##name, .min = (low), .max = (high)
-#define BOOL .type = &type_bool
+#define BOOL TYPE(yes_no)
 #define TEXT TYPE(text)
 #define INTEGER(low, high) RANGED(integer, low, high)
 #define COUNT32 INTEGER(0, INT32_MAX)

@@ -49,7 +49,7 @@ extern const struct value_type type_bytes_or_percent; /* int64_t; a percentage i
 bool parse_byte_size(struct slice text, uint64_t *bytes);
 
 /* choice_types.c */
-extern const struct value_type type_bool;           /* bool */
+extern const struct value_type type_yes_no;         /* bool */
 extern const struct value_type type_choice;         /* an enum */
 extern const struct value_type type_choice_set;     /* unsigned */
 extern const struct value_type type_notify_classes; /* unsigned */
