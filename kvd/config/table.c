@@ -25,8 +25,8 @@
         .about = __VA_ARGS__                                                         \
     }
 
-#define TYPE(name) .type = &type_##name
-#define RANGED(name, low, high) .type = &type_##name, .min = (low), .max = (high)
+#define TYPE(name) .type = (&type_##name)
+#define RANGED(name, low, high) .type = (&type_##name), .min = (low), .max = (high)
 #define BOOL TYPE(yes_no)
 #define TEXT TYPE(text)
 #define INTEGER(low, high) RANGED(integer, low, high)
