@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "base/slice.h"
+#include "storage/store.h"
 
 struct word_list {
     char **items;
@@ -89,12 +90,6 @@ enum maxmemory_policy {
     MAXMEMORY_ALLKEYS_LFU,
     MAXMEMORY_ALLKEYS_LRM,
     MAXMEMORY_ALLKEYS_RANDOM,
-};
-
-enum cold_reads {
-    COLD_READS_AUTO,
-    COLD_READS_IO_URING,
-    COLD_READS_THREADS,
 };
 
 enum shutdown_on {
