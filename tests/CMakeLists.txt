@@ -63,3 +63,4 @@ if(TARGET kvd)
     COMMAND kvd-bench --scale 0.001 --seconds 0.02 --runs 1 --peers redis
             --dir "${CMAKE_CURRENT_BINARY_DIR}")
 endif()
+add_subdirectory(differential)

@@ -203,4 +203,5 @@ void instance_destroy(struct instance *instance)
     free(instance->folder);
     free(instance->data_dir);
     free(instance->log_path);
+    *instance = (struct instance){.port_holder = -1};
 }

@@ -1,0 +1,7 @@
+kvd_sources(sources)
+add_executable(differential ${sources})
+target_link_libraries(differential PRIVATE test_client m)
+target_compile_definitions(differential PRIVATE FORMS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/forms")
+
+kvd_daemon_test(differential differential --seed 1 --count 40000)
+kvd_daemon_test(differential_coverage differential --coverage)

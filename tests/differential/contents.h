@@ -1,0 +1,13 @@
+/* Comparisons of whole values. */
+#ifndef TESTS_DIFFERENTIAL_CONTENTS_H
+#define TESTS_DIFFERENTIAL_CONTENTS_H
+
+#include "tests/differential/duel.h"
+
+/* Compares every key of every database, and leaves database 0 selected. */
+void compare_contents(struct duel *duel);
+
+/* Requires that Redis restores `payload` to the value that it has under `key`. */
+void check_payload(struct duel *duel, struct slice key, struct slice payload);
+
+#endif

@@ -1,0 +1,193 @@
+#include "tests/differential/lockstep.h"
+
+#include "base/clock.h"
+#include "tests/differential/compare.h"
+#include "tests/differential/contents.h"
+#include "tests/differential/events.h"
+#include "tools/launch/process.h"
+
+enum {
+    PAUSE_MS = 3,
+    LONGEST_SCAN = 100000,
+};
+
+static void order_redis(struct duel *duel, const char *model, struct slice key)
+{
+    struct words command = command_of(model, key);
+    duel_order(duel, &duel->redis, &command);
+    words_free(&command);
+}
+
+/* Redis pops from a copy, which shows the reply's shape, and then removes what kvd popped. */
+static void play_pop(struct duel *duel, const struct words *command)
+{
+    struct slice key = command->items[1];
+    struct words on_copy = {0};
+    words_add_all(&on_copy, command);
+    words_replace(&on_copy, 1, SLICE(SCRATCH_KEY));
+    order_redis(duel, "COPY ? " SCRATCH_KEY, key);
+    struct value redis = duel_call(duel, &duel->redis, &on_copy);
+    order_redis(duel, "DEL ?", SLICE(SCRATCH_KEY));
+    struct value kvd = duel_call(duel, &duel->kvd, command);
+    bool agreed = replies_agree(MODE_TYPE, duel_has_old_redis(duel), &redis, &kvd);
+
+    struct words removal = command_of("SREM ?", key);
+    if (kvd.type == VALUE_BULK)
+        words_add(&removal, value_text(&kvd));
+    for (size_t i = 0; i < kvd.items.count; i++)
+        words_add(&removal, value_text(&kvd.items.items[i]));
+    if (agreed && removal.count > 2) {
+        struct value removed = duel_call(duel, &duel->redis, &removal);
+        agreed = value_integer(&removed) == (int64_t)removal.count - 2;
+        value_free(&removed);
+    }
+    duel_record(duel, command, MODE_POP, agreed, &redis, &kvd);
+    words_free(&removal);
+    words_free(&on_copy);
+    value_free(&kvd);
+    value_free(&redis);
+}
+
+/* An ID that came from the clock is given to Redis in place of the star. */
+static void play_auto_id(struct duel *duel, const struct words *command)
+{
+    struct value kvd = duel_call(duel, &duel->kvd, command);
+    struct words settled = {0};
+    words_add_all(&settled, command);
+    size_t star = words_find(command, "*");
+    int64_t ms = value_integer(&kvd);
+    if (star < command->count && kvd.type == VALUE_BULK && ms > 0 &&
+        llabs(ms - clock_unix_ms()) <= CLOCK_SKEW_MS)
+        words_replace(&settled, star, value_text(&kvd));
+    struct value redis = duel_call(duel, &duel->redis, &settled);
+    bool agreed = replies_agree(MODE_EXACT, duel_has_old_redis(duel), &redis, &kvd);
+    duel_record(duel, command, MODE_AUTO_ID, agreed, &redis, &kvd);
+    words_free(&settled);
+    value_free(&kvd);
+    value_free(&redis);
+}
+
+static void remove_repeats(struct value *found, size_t stride)
+{
+    value_sort(found, stride);
+    struct value *items = found->items.items;
+    for (size_t i = stride; i + stride <= found->items.count;) {
+        if (value_compare(&items[i], &items[i - stride]) != 0) {
+            i += stride;
+            continue;
+        }
+        for (size_t n = 0; n < stride; n++) {
+            value_free(&items[i]);
+            VECTOR_REMOVE(&found->items, i);
+        }
+    }
+}
+
+/* All that a whole iteration finds, sorted, or else the reply that broke it off. */
+static struct value scan_to_end(struct duel *duel, struct side *side, const struct step *step)
+{
+    struct words command = {0};
+    words_add_all(&command, &step->words);
+    struct value found = {.type = VALUE_ARRAY};
+    bool done = false;
+    for (int round = 0; !done; round++) {
+        struct value reply = duel_call(duel, side, &command);
+        if (reply.items.count != 2 || reply.items.items[0].type != VALUE_BULK ||
+            reply.items.items[1].type != VALUE_ARRAY || round == LONGEST_SCAN) {
+            value_free(&found);
+            found = reply;
+            break;
+        }
+        const struct value *batch = &reply.items.items[1];
+        for (size_t i = 0; i < batch->items.count; i++)
+            VECTOR_PUSH(&found.items, value_copy(&batch->items.items[i]));
+        struct slice cursor = value_text(&reply.items.items[0]);
+        words_replace(&command, step_is(step, "SCAN") ? 1 : 2, cursor);
+        done = slice_is(cursor, "0");
+        value_free(&reply);
+    }
+    bool paired = (step_is(step, "HSCAN") || step_is(step, "ZSCAN")) &&
+                  words_find(&command, "NOVALUES") == command.count;
+    if (done)
+        remove_repeats(&found, paired ? 2 : 1);
+    words_free(&command);
+    return found;
+}
+
+static void play_scan(struct duel *duel, const struct step *step)
+{
+    struct value redis = scan_to_end(duel, &duel->redis, step);
+    struct value kvd = scan_to_end(duel, &duel->kvd, step);
+    bool agreed = replies_agree(MODE_EXACT, duel_has_old_redis(duel), &redis, &kvd);
+    duel_record(duel, &step->words, MODE_SCAN, agreed, &redis, &kvd);
+    value_free(&kvd);
+    value_free(&redis);
+}
+
+static void play_dump(struct duel *duel, const struct words *command)
+{
+    struct value redis = duel_call(duel, &duel->redis, command);
+    struct value kvd = duel_call(duel, &duel->kvd, command);
+    bool agreed = replies_agree(MODE_TYPE, duel_has_old_redis(duel), &redis, &kvd);
+    duel_record(duel, command, MODE_DUMP, agreed, &redis, &kvd);
+    if (agreed && kvd.type == VALUE_BULK) {
+        check_payload(duel, command->items[1], value_text(&kvd));
+        value_set(&duel->kvd.payload, VALUE_BULK, value_text(&kvd));
+        value_set(&duel->redis.payload, VALUE_BULK, value_text(&redis));
+    }
+    value_free(&kvd);
+    value_free(&redis);
+}
+
+static void play_restore(struct duel *duel, const struct words *model)
+{
+    struct words command = {0};
+    for (size_t i = 0; i < model->count; i++) {
+        if (slice_is(model->items[i], KVD_PAYLOAD))
+            words_add(&command, value_text(&duel->kvd.payload));
+        else if (slice_is(model->items[i], REDIS_PAYLOAD))
+            words_add(&command, value_text(&duel->redis.payload));
+        else
+            words_add(&command, model->items[i]);
+    }
+    duel_exchange(duel, &command, MODE_EXACT);
+    words_free(&command);
+}
+
+bool needs_lockstep(const struct step *step)
+{
+    return step->mode >= MODE_PAUSE || step_is(step, "RESTORE");
+}
+
+void play_in_lockstep(struct duel *duel, const struct step *step)
+{
+    switch (step->mode) {
+    case MODE_PAUSE:
+        duel_exchange(duel, &step->words, MODE_EXACT);
+        pause_ms(PAUSE_MS);
+        duel_note(duel, "! sleep 3", NULL);
+        break;
+    case MODE_POP:
+        play_pop(duel, &step->words);
+        break;
+    case MODE_AUTO_ID:
+        play_auto_id(duel, &step->words);
+        break;
+    case MODE_SCAN:
+        play_scan(duel, step);
+        break;
+    case MODE_DUMP:
+        play_dump(duel, &step->words);
+        break;
+    case MODE_KVD:
+        if (duel_has_real_kvd(duel))
+            duel_order(duel, &duel->kvd, &step->words);
+        break;
+    case MODE_EVENT:
+        play_event(duel, step);
+        break;
+    default:
+        play_restore(duel, &step->words);
+        break;
+    }
+}
