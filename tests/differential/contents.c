@@ -36,26 +36,52 @@ static bool applies(const struct duel *duel, const struct reading *reading,
            reading->since <= duel->contestants->redis_version;
 }
 
-/* Only a check that fails is kept in the transcript. */
-static void check(struct duel *duel, const char *model, struct slice key, enum mode mode)
+static void add_check(struct steps *checks, const char *model, struct slice key, enum mode mode)
 {
-    size_t noted = duel->transcript != NULL ? duel->transcript->size : 0;
-    struct words command = command_of(model, key);
-    duel_exchange(duel, &command, mode);
-    words_free(&command);
-    if (duel->transcript != NULL && duel_goes_on(duel))
-        duel->transcript->size = noted;
+    VECTOR_PUSH(checks, (struct step){.words = command_of(model, key), .mode = mode});
 }
 
-static void compare_key(struct duel *duel, struct slice key)
+/* Lists the commands that read all that Redis has in the selected database. */
+static void plan_checks(struct duel *duel, struct steps *checks)
 {
-    struct value type = ask_redis(duel, "TYPE ?", key);
-    for (size_t i = 0; i < COUNT_OF(readings); i++) {
-        if (applies(duel, &readings[i], &type))
-            check(duel, readings[i].model, key, readings[i].mode);
+    add_check(checks, "KEYS ?", SLICE("*"), MODE_UNORDERED);
+    add_check(checks, "DBSIZE", SLICE(""), MODE_EXACT);
+    struct value keys = ask_redis(duel, "KEYS ?", SLICE("*"));
+    value_sort(&keys, 1);
+    struct words type_query = command_of("TYPE ?", SLICE(""));
+    for (size_t k = 0; k < keys.items.count; k++) {
+        words_replace(&type_query, 1, value_text(&keys.items.items[k]));
+        duel_send(duel, &duel->redis, &type_query);
     }
-    check(duel, "PEXPIRETIME ?", key, MODE_MILLISECONDS);
-    value_free(&type);
+    for (size_t k = 0; k < keys.items.count; k++) {
+        struct slice key = value_text(&keys.items.items[k]);
+        struct value type = duel_receive(duel, &duel->redis, &type_query);
+        for (size_t i = 0; i < COUNT_OF(readings); i++) {
+            if (applies(duel, &readings[i], &type))
+                add_check(checks, readings[i].model, key, readings[i].mode);
+        }
+        add_check(checks, "PEXPIRETIME ?", key, MODE_MILLISECONDS);
+        value_free(&type);
+    }
+    words_free(&type_query);
+    value_free(&keys);
+}
+
+static void compare_database(struct duel *duel)
+{
+    struct steps checks = {0};
+    plan_checks(duel, &checks);
+    for (size_t i = 0; i < checks.count; i++) {
+        duel_send(duel, &duel->redis, &checks.items[i].words);
+        duel_send(duel, &duel->kvd, &checks.items[i].words);
+    }
+    for (size_t i = 0; i < checks.count; i++) {
+        size_t noted = duel->transcript != NULL ? duel->transcript->size : 0;
+        duel_judge(duel, &checks.items[i].words, checks.items[i].mode);
+        if (duel->transcript != NULL && duel_goes_on(duel))
+            duel->transcript->size = noted; /* only a check that fails is worth reading */
+    }
+    steps_free(&checks);
 }
 
 void compare_contents(struct duel *duel)
@@ -64,12 +90,7 @@ void compare_contents(struct duel *duel)
         struct words select = command_of("SELECT ?", slice_from_string(databases[i]));
         duel_exchange(duel, &select, MODE_EXACT);
         words_free(&select);
-        check(duel, "KEYS ?", SLICE("*"), MODE_UNORDERED);
-        struct value keys = ask_redis(duel, "KEYS ?", SLICE("*"));
-        value_sort(&keys, 1);
-        for (size_t k = 0; k < keys.items.count; k++)
-            compare_key(duel, value_text(&keys.items.items[k]));
-        value_free(&keys);
+        compare_database(duel);
     }
 }
 

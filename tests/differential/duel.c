@@ -15,6 +15,7 @@ void duel_fail(struct duel *duel, const struct side *side, const char *format, .
     buffer_vprintf(&reason, format, args);
     va_end(args);
     duel->verdict = side == &duel->kvd ? VERDICT_DIFFERED : VERDICT_BROKEN;
+    (void)snprintf(duel->summary, sizeof duel->summary, "%s", reason.data);
     if (duel->verdict == VERDICT_BROKEN)
         (void)fprintf(stderr, "Redis or the tester failed: %s\n", reason.data);
     else if (duel->transcript != NULL)
@@ -136,22 +137,37 @@ void duel_record(struct duel *duel, const struct words *command, enum mode mode,
         duel_note(duel, "> ", command);
         note_expectation(duel->transcript, mode, agreed, agreed ? kvd : redis);
     }
-    if (agreed)
+    if (agreed || !duel_goes_on(duel))
         return;
     struct buffer text = {0};
     value_print(&text, kvd);
     duel_fail(duel, &duel->kvd, "kvd answered %s", text.data);
+    struct buffer asked = {0};
+    struct buffer expected = {0};
+    words_print(&asked, command);
+    value_print(&expected, redis);
+    (void)snprintf(duel->summary, sizeof duel->summary, "%.300s got %.300s, not %.300s", asked.data,
+                   text.data, expected.data);
+    buffer_free(&expected);
+    buffer_free(&asked);
     buffer_free(&text);
 }
 
-void duel_exchange(struct duel *duel, const struct words *command, enum mode mode)
+void duel_judge(struct duel *duel, const struct words *command, enum mode mode)
 {
-    struct value redis = duel_call(duel, &duel->redis, command);
-    struct value kvd = duel_call(duel, &duel->kvd, command);
+    struct value redis = duel_receive(duel, &duel->redis, command);
+    struct value kvd = duel_receive(duel, &duel->kvd, command);
     bool agreed = replies_agree(mode, duel_has_old_redis(duel), &redis, &kvd);
     duel_record(duel, command, mode, agreed, &redis, &kvd);
     value_free(&redis);
     value_free(&kvd);
+}
+
+void duel_exchange(struct duel *duel, const struct words *command, enum mode mode)
+{
+    duel_send(duel, &duel->redis, command);
+    duel_send(duel, &duel->kvd, command);
+    duel_judge(duel, command, mode);
 }
 
 struct words command_of(const char *model, struct slice argument)

@@ -9,10 +9,12 @@
 #include "tests/support/connection.h"
 #include "tools/launch/instance.h"
 
-#define REFERENCE_VERSION VERSION_OF(8, 8, 0)
-
 /* A key that only the tester's own commands to Redis use. */
 #define SCRATCH_KEY "(scratch)"
+
+enum {
+    SUMMARY_SIZE = 1024
+};
 
 struct contestants {
     struct program kvd; /* or a second Redis, to test the tester */
@@ -39,7 +41,8 @@ struct duel {
     struct side redis;
     struct buffer *transcript; /* or NULL */
     enum verdict verdict;
-    size_t current; /* the index of the step being judged */
+    char summary[SUMMARY_SIZE]; /* of the failure */
+    size_t current;             /* the index of the step being judged */
 };
 
 static inline bool duel_goes_on(const struct duel *duel)
@@ -83,7 +86,10 @@ void duel_order(struct duel *duel, struct side *side, const struct words *comman
 void duel_record(struct duel *duel, const struct words *command, enum mode mode, bool agreed,
                  const struct value *redis, const struct value *kvd);
 
-/* Sends the command to both sides, then compares and records the replies. */
+/* Takes both sides' replies to `command`, then compares and records them. */
+void duel_judge(struct duel *duel, const struct words *command, enum mode mode);
+
+/* Sends the command to both sides, and judges it. */
 void duel_exchange(struct duel *duel, const struct words *command, enum mode mode);
 
 /* The words of `model`, with `argument` for each "?". */

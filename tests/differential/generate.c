@@ -252,7 +252,8 @@ void generate_form(struct generator *generator, const struct node *form, struct 
         if (steps->items[i].words.count == 0 || !is_available(generator, &steps->items[i]))
             steps_truncate(steps, first);
     }
-    if (steps->count == first + 1)
+    /* Which of two faults Redis finds first has changed between versions. */
+    if (steps->count == first + 1 && generator->redis_version >= REFERENCE_VERSION)
         malform(generator, last_step(steps));
 }
 

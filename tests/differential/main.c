@@ -19,7 +19,7 @@ static const char usage[] =
     "  --without A,B     no such events or commands, as in kill,load-kvd-rdb,XINFO\n"
     "  --kvd-flags TEXT  more flags for kvd; they override those that the seed chose\n"
     "  --failures N      stop after this many (1)\n"
-    "  --shrink SECONDS  to spend on shortening each (20)\n"
+    "  --shrink SECONDS  to spend on shortening each; 0 prints no transcript (20)\n"
     "  --stand-in PATH   a Redis to take kvd's place, which tests the tester\n"
     "  --coverage        only list kvd's data commands that no form covers\n";
 
@@ -117,20 +117,19 @@ static enum status fill_pool(struct generator *generator, const struct words *wa
 }
 
 static void report_failure(const struct contestants *contestants, const struct options *options,
-                           struct episode *episode, uint64_t seed, size_t failed_step)
+                           struct episode *episode, uint64_t seed, const struct outcome *outcome)
 {
-    (void)printf("# Seed %" PRIu64 " differs at step %zu.\n", seed, failed_step);
+    (void)printf("# Seed %" PRIu64 ", step %zu: %s\n", seed, outcome->failed_step,
+                 outcome->summary);
     (void)fflush(stdout);
-    shrink(contestants, episode, failed_step, (int64_t)options->shrink_seconds);
+    if (options->shrink_seconds == 0)
+        return;
+    shrink(contestants, episode, outcome->failed_step, (int64_t)options->shrink_seconds);
     struct buffer transcript = {0};
-    if (play_episode(contestants, episode, &transcript).verdict == VERDICT_AGREED) {
-        struct words *last = &episode->steps.items[episode->steps.count - 1].words;
-        transcript.size = 0;
-        buffer_printf(&transcript, "# It does not happen every time. The step was: ");
-        words_print(&transcript, last);
-        buffer_printf(&transcript, "\n");
-    }
-    (void)printf("%.*s\n", SLICE_ARGS(buffer_slice(&transcript)));
+    if (play_episode(contestants, episode, &transcript).verdict == VERDICT_AGREED)
+        (void)puts("# It does not happen every time.\n");
+    else
+        (void)printf("%.*s\n", SLICE_ARGS(buffer_slice(&transcript)));
     buffer_free(&transcript);
 }
 
@@ -149,7 +148,7 @@ static int run_episodes(const struct contestants *contestants, const struct opti
         played += MIN_OF(outcome.failed_step + 1, episode.steps.count);
         if (outcome.verdict == VERDICT_DIFFERED) {
             failures++;
-            report_failure(contestants, options, &episode, seed, outcome.failed_step);
+            report_failure(contestants, options, &episode, seed, &outcome);
         }
         episode_free(&episode);
         if (outcome.verdict == VERDICT_BROKEN) {

@@ -130,5 +130,7 @@ struct outcome play_episode(const struct contestants *contestants, const struct 
         show_log(&duel.kvd.server);
     side_free(&duel.kvd);
     side_free(&duel.redis);
-    return (struct outcome){duel.verdict, duel.current};
+    struct outcome outcome = {.verdict = duel.verdict, .failed_step = duel.current};
+    memcpy(outcome.summary, duel.summary, sizeof outcome.summary);
+    return outcome;
 }

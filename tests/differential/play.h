@@ -6,6 +6,7 @@
 struct outcome {
     enum verdict verdict;
     size_t failed_step; /* the count of steps, if it was kvd's last exit that failed */
+    char summary[SUMMARY_SIZE];
 };
 
 /* Plays the episode on fresh servers. With a `transcript`, appends to it what kvd was asked and

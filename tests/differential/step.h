@@ -4,6 +4,10 @@
 #define TESTS_DIFFERENTIAL_STEP_H
 
 #include "tests/support/words.h"
+#include "tools/launch/program.h"
+
+/* The Redis whose every reply kvd should match. */
+#define REFERENCE_VERSION VERSION_OF(8, 8, 0)
 
 /* How a step is played and judged. README.md describes each. */
 enum mode {
