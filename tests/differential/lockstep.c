@@ -67,6 +67,12 @@ static void play_auto_id(struct duel *duel, const struct words *command)
     value_free(&redis);
 }
 
+static bool finds_pairs(const struct step *step)
+{
+    return (step_is(step, "HSCAN") || step_is(step, "ZSCAN")) &&
+           words_find(&step->words, "NOVALUES") == step->words.count;
+}
+
 static void remove_repeats(struct value *found, size_t stride)
 {
     value_sort(found, stride);
@@ -106,20 +112,44 @@ static struct value scan_to_end(struct duel *duel, struct side *side, const stru
         done = slice_is(cursor, "0");
         value_free(&reply);
     }
-    bool paired = (step_is(step, "HSCAN") || step_is(step, "ZSCAN")) &&
-                  words_find(&command, "NOVALUES") == command.count;
     if (done)
-        remove_repeats(&found, paired ? 2 : 1);
+        remove_repeats(&found, finds_pairs(step) ? 2 : 1);
     words_free(&command);
     return found;
+}
+
+/* In a transcript, one call with a huge count stands for the iteration. */
+static void report_scan(struct duel *duel, const struct step *step, const struct value *redis,
+                        const struct value *kvd)
+{
+    struct words command = {0};
+    words_add_all(&command, &step->words);
+    (void)words_add_line(&command, SLICE("COUNT 1000000"));
+    duel_note(duel, "> ", &command);
+    struct buffer text = {0};
+    buffer_printf(&text, "< [\"0\" %s ", finds_pairs(step) ? "unordered-pairs" : "unordered");
+    value_print(&text, redis);
+    buffer_printf(&text, "]");
+    duel_note(duel, text.data, NULL);
+    text.size = 0;
+    value_print(&text, kvd);
+    duel_fail(duel, &duel->kvd, "a whole %s found %s", command.items[0].data, text.data);
+    buffer_free(&text);
+    words_free(&command);
 }
 
 static void play_scan(struct duel *duel, const struct step *step)
 {
     struct value redis = scan_to_end(duel, &duel->redis, step);
     struct value kvd = scan_to_end(duel, &duel->kvd, step);
-    bool agreed = replies_agree(MODE_EXACT, duel_has_old_redis(duel), &redis, &kvd);
-    duel_record(duel, &step->words, MODE_SCAN, agreed, &redis, &kvd);
+    /* Redis's ZSCAN spells a score in one of two ways, by the size of the set. */
+    bool by_value =
+        duel_has_old_redis(duel) || (step_is(step, "ZSCAN") && value_is_aggregate(&redis));
+    bool agreed = replies_agree(MODE_EXACT, by_value, &redis, &kvd);
+    if (!agreed && value_is_aggregate(&redis))
+        report_scan(duel, step, &redis, &kvd);
+    else
+        duel_record(duel, &step->words, MODE_SCAN, agreed, &redis, &kvd);
     value_free(&kvd);
     value_free(&redis);
 }
