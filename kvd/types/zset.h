@@ -1,0 +1,104 @@
+/* Sorted sets: members in order of score, then of bytes. Ranks count from 0 at the lowest.
+ *
+ * A small set is searched linearly. Past Redis's listpack limits its tree also holds an index by
+ * member, and it never goes back.
+ *
+ * Borrowing, waiting and memory are as in tree.h, but a borrowed member may be an argument to a
+ * change of another set. Nothing here notifies, and an emptied set still exists until the caller
+ * deletes its key. Scores are never NaN.
+ * Format: zset_items.h. */
+#ifndef KVD_TYPES_ZSET_H
+#define KVD_TYPES_ZSET_H
+
+#include "kvd/tree/tree.h"
+
+struct zset {
+    struct tree tree;
+    /* Redis's small sets turn -0 into 0. Set this while building one whose final size is unknown.
+     */
+    bool keeps_minus_zero;
+};
+
+struct zset_item {
+    struct slice member;
+    double score;
+};
+
+/* The key holds a sorted set, or is absent: then the first member creates it. */
+void zset_open(struct zset *zset, struct entry *entry);
+
+uint64_t zset_count(const struct zset *zset);
+bool zset_is_indexed(const struct zset *zset);
+
+/* As OBJECT ENCODING answers. */
+const char *zset_encoding_name(struct entry *entry);
+
+/* ---- By member ---- */
+
+/* STATUS_NOT_FOUND if the member is absent. */
+MUST_CHECK enum status zset_score(struct zset *zset, struct slice member, double *score);
+
+/* The item must be in the set. */
+MUST_CHECK enum status zset_rank(struct zset *zset, struct zset_item item, uint64_t *rank);
+
+/* Adds the member or changes its score. `added` may be NULL. */
+MUST_CHECK enum status zset_put(struct zset *zset, struct zset_item item, bool *added);
+
+/* The halves of zset_put(), for a caller that knows the member to be absent, or knows its score. */
+MUST_CHECK enum status zset_insert(struct zset *zset, struct zset_item item);
+MUST_CHECK enum status zset_rescore(struct zset *zset, struct zset_item item, double new_score);
+
+/* STATUS_NOT_FOUND if the member is absent. */
+MUST_CHECK enum status zset_remove(struct zset *zset, struct slice member);
+
+/* Announces that `count` members are coming, so that a set too large to stay small is indexed at
+ * once. It does not create the key. */
+MUST_CHECK enum status zset_expect(struct zset *zset, uint64_t count);
+
+/* For a command with many members. These start the reads that finding, removing or putting one will
+ * need; then tree_await() says whether to wait. */
+void zset_fetch_score(struct zset *zset, struct slice member);
+void zset_fetch_removal(struct zset *zset, struct slice member);
+void zset_fetch_put(struct zset *zset, struct zset_item item);
+
+/* ---- By rank. Ranks must be in range. ---- */
+
+struct zset_span {
+    uint64_t first;
+    uint64_t count;
+};
+
+MUST_CHECK enum status zset_at(struct zset *zset, uint64_t rank, struct zset_item *item);
+MUST_CHECK enum status zset_remove_span(struct zset *zset, struct zset_span span);
+
+/* How many members have a score below `score`, or with `or_equal` not above it. */
+MUST_CHECK enum status zset_count_below_score(struct zset *zset, double score, bool or_equal,
+                                              uint64_t *count);
+
+/* The same by bytes. It has a meaning only if the members are in order of bytes too, as they are
+ * when all have one score. */
+MUST_CHECK enum status zset_count_below_member(struct zset *zset, struct slice member,
+                                               bool or_equal, uint64_t *count);
+
+/* ---- Walking. Any change to the set voids its cursors. ---- */
+
+struct zset_cursor {
+    struct zset *zset;
+    struct tree_cursor items;
+};
+
+/* `backward` starts at the span's highest member. */
+struct zset_cursor zset_walk(struct zset *zset, struct zset_span span, bool backward);
+struct zset_cursor zset_walk_all(struct zset *zset);
+
+/* STATUS_NOT_FOUND after the last. */
+MUST_CHECK enum status zset_next(struct zset_cursor *cursor, struct zset_item *item);
+
+typedef void (*zset_visitor)(void *context, struct zset_item item);
+
+/* One step of ZSCAN: visits about `count` members, or all of a small set, and moves `*cursor` on,
+ * to 0 at the end. Cursors are below 2^53. */
+MUST_CHECK enum status zset_scan(struct zset *zset, uint64_t *cursor, uint64_t count,
+                                 zset_visitor visit, void *context);
+
+#endif
