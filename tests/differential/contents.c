@@ -116,3 +116,13 @@ void check_payload(struct duel *duel, struct slice key, struct slice payload)
     value_free(&type);
     value_free(&restored);
 }
+
+bool redis_restores(struct duel *duel, struct slice payload)
+{
+    struct value restored = ask_redis(duel, "RESTORE " SCRATCH_KEY " 0 ?", payload);
+    struct value removed = ask_redis(duel, "DEL ?", SLICE(SCRATCH_KEY));
+    bool taken = restored.type != VALUE_ERROR;
+    value_free(&removed);
+    value_free(&restored);
+    return taken;
+}

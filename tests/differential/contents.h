@@ -10,4 +10,7 @@ void compare_contents(struct duel *duel);
 /* Requires that Redis restores `payload` to the value that it has under `key`. */
 void check_payload(struct duel *duel, struct slice key, struct slice payload);
 
+/* Whether Redis takes the payload. It can refuse its own, as it can its own snapshot. */
+bool redis_restores(struct duel *duel, struct slice payload);
+
 #endif

@@ -33,6 +33,20 @@ void duel_note(struct duel *duel, const char *start, const struct words *words)
     buffer_printf(duel->transcript, "\n");
 }
 
+/* Past its first start, what Redis refuses is a snapshot. Redis 8.8 refuses its own if trimming
+ * has left a stream node without live entries. */
+static void blame_failed_start(struct duel *duel, struct side *side, const struct error *err)
+{
+    bool refused_snapshot = side->server.program.kind != PROGRAM_KVD && side->has_started;
+    if (refused_snapshot && !duel->snapshot_is_kvds) {
+        duel->verdict = VERDICT_VOID;
+        return;
+    }
+    duel_fail(duel, refused_snapshot ? &duel->kvd : side, "%s", err->message);
+    if (side == &duel->redis && (duel->transcript != NULL || !refused_snapshot))
+        show_log(&side->server);
+}
+
 void duel_start(struct duel *duel, struct side *side, const char *more)
 {
     if (!duel_goes_on(duel))
@@ -45,12 +59,9 @@ void duel_start(struct duel *duel, struct side *side, const char *more)
     if (side == &duel->kvd)
         duel_note(duel, "! start ", &flags);
     struct error err;
-    if (start_with_flags(&side->server, &flags, &err) != STATUS_OK) {
-        /* Past the first start, what Redis refuses is a file that kvd wrote. */
-        duel_fail(duel, duel->current > 0 ? &duel->kvd : side, "%s", err.message);
-        if (side == &duel->redis && (duel->transcript != NULL || duel->current == 0))
-            show_log(&side->server);
-    }
+    if (start_with_flags(&side->server, &flags, &err) != STATUS_OK)
+        blame_failed_start(duel, side, &err);
+    side->has_started = true;
     words_free(&flags);
 }
 

@@ -25,11 +25,13 @@ struct contestants {
 enum verdict {
     VERDICT_AGREED,
     VERDICT_DIFFERED,
+    VERDICT_VOID,   /* Redis wrote a file that it cannot load, which ends the episode early */
     VERDICT_BROKEN, /* Redis or the tester failed */
 };
 
 struct side {
     struct instance server;
+    bool has_started;
     struct connection client;
     struct value payload; /* of the last DUMP that gave one */
 };
@@ -40,6 +42,7 @@ struct duel {
     struct side kvd;
     struct side redis;
     struct buffer *transcript; /* or NULL */
+    bool snapshot_is_kvds;     /* the last that was saved */
     enum verdict verdict;
     char summary[SUMMARY_SIZE]; /* of the failure */
     size_t current;             /* the index of the step being judged */
@@ -67,7 +70,7 @@ void duel_fail(struct duel *duel, const struct side *side, const char *format, .
 /* Adds a line to the transcript: `start`, then the words if there are any. */
 void duel_note(struct duel *duel, const char *start, const struct words *words);
 
-/* Starts the side's server with the episode's flags, and for kvd with `more` too. */
+/* Starts the side's server with the episode's flags and `more`. */
 void duel_start(struct duel *duel, struct side *side, const char *more);
 
 /* Gives both sides a new connection in the episode's protocol. */

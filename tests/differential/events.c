@@ -11,6 +11,7 @@ static void save(struct duel *duel, struct side *side)
 {
     struct words command = command_of("SAVE", SLICE(""));
     duel_order(duel, side, &command);
+    duel->snapshot_is_kvds = side->server.program.kind == PROGRAM_KVD;
     words_free(&command);
 }
 

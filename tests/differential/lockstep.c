@@ -163,7 +163,8 @@ static void play_dump(struct duel *duel, const struct words *command)
     if (agreed && kvd.type == VALUE_BULK) {
         check_payload(duel, command->items[1], value_text(&kvd));
         value_set(&duel->kvd.payload, VALUE_BULK, value_text(&kvd));
-        value_set(&duel->redis.payload, VALUE_BULK, value_text(&redis));
+        if (redis_restores(duel, value_text(&redis)))
+            value_set(&duel->redis.payload, VALUE_BULK, value_text(&redis));
     }
     value_free(&kvd);
     value_free(&redis);

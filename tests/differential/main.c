@@ -126,7 +126,7 @@ static void report_failure(const struct contestants *contestants, const struct o
         return;
     shrink(contestants, episode, outcome->failed_step, (int64_t)options->shrink_seconds);
     struct buffer transcript = {0};
-    if (play_episode(contestants, episode, &transcript).verdict == VERDICT_AGREED)
+    if (play_episode(contestants, episode, &transcript).verdict != VERDICT_DIFFERED)
         (void)puts("# It does not happen every time.\n");
     else
         (void)printf("%.*s\n", SLICE_ARGS(buffer_slice(&transcript)));
@@ -151,6 +151,8 @@ static int run_episodes(const struct contestants *contestants, const struct opti
             report_failure(contestants, options, &episode, seed, &outcome);
         }
         episode_free(&episode);
+        if (outcome.verdict == VERDICT_VOID)
+            (void)printf("# Seed %" PRIu64 " ended early: Redis refused its own file.\n", seed);
         if (outcome.verdict == VERDICT_BROKEN) {
             (void)fprintf(stderr, "seed %" PRIu64 ", step %zu\n", seed, outcome.failed_step);
             return 2;
