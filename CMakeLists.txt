@@ -13,6 +13,7 @@ endfunction()
 add_subdirectory(base)
 add_subdirectory(tools/launch)
 add_subdirectory(resp)
+add_subdirectory(storage)
 add_subdirectory(kvd)
 add_subdirectory(tools/bench)
 

@@ -21,6 +21,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/list.h"
+#include "storage/work/read_method.h"
 
 struct fs;
 struct store;
@@ -31,17 +32,11 @@ enum log_sync {
     LOG_SYNC_ALWAYS,
 };
 
-enum cold_reads {
-    COLD_READS_AUTO, /* io_uring where the kernel allows it, else threads */
-    COLD_READS_IO_URING,
-    COLD_READS_THREADS,
-};
-
 struct store_options {
     struct fs *fs;    /* must outlive the store */
     const char *path; /* the folder; made if it is missing */
     size_t cache_limit;
-    enum cold_reads cold_reads;
+    enum read_method read_method;
     size_t segment_size; /* 0 for the default */
 
     /* For simulation: no threads are started, and store_run_job() does their work. The seed stands
@@ -86,7 +81,7 @@ typedef enum status (*frame_visitor)(void *context, struct slice frame, struct e
 MUST_CHECK enum status store_replay_log(struct store *store, frame_visitor visit, void *context,
                                         struct error *err);
 
-/* Turns the log on or off, after replay or between units. A change commits, and waits for that. */
+/* Turns the log on or off, after replay or between units. Turning it on waits for a commit. */
 MUST_CHECK enum status store_enable_log(struct store *store, bool enabled, struct error *err);
 
 void store_set_log_sync(struct store *store, enum log_sync sync);
@@ -128,6 +123,9 @@ MUST_CHECK enum status store_release(struct store *store);
 
 /* False while writers should pause, so that flush and compaction can keep up. */
 bool store_admits_writes(const struct store *store);
+
+/* Why flushes are failing, or NULL. They are tried again; until one works, a pause has no end. */
+const struct error *store_flush_failure(const struct store *store);
 
 /* False while the disk has only the room that the log, a flush and a compaction need. */
 bool store_has_room(const struct store *store);
@@ -187,7 +185,7 @@ struct store_stats {
     uint64_t flushes, compactions;
     uint64_t log_written, flush_written, compaction_written;
 
-    const char *cold_reads; /* "io_uring" or "threads" */
+    const char *read_method; /* "io_uring" or "threads" */
     bool flushing, compacting, last_flush_failed;
 };
 

@@ -11,7 +11,7 @@
 #define STORAGE_TABLE_H
 
 #include "base/error.h"
-#include "storage/row.h"
+#include "storage/format/row.h"
 
 struct store;
 struct table;

@@ -1,9 +1,10 @@
 /* A row: the unit that is cached, flushed and located. */
-#ifndef STORAGE_ROW_H
-#define STORAGE_ROW_H
+#ifndef STORAGE_FORMAT_ROW_H
+#define STORAGE_FORMAT_ROW_H
 
 #include <stdint.h>
 
+#include "base/bytes.h"
 #include "base/slice.h"
 
 /* 96 bits of a keyed hash of the key. Rows are identified and ordered by it. */
@@ -41,6 +42,12 @@ struct row {
     int64_t due; /* when the row wants attention, in Unix ms; 0 for never */
     uint8_t tag;
 };
+
+/* Of a row that owns pages. */
+static inline uint64_t row_value_id(const struct row *row)
+{
+    return row->payload.size >= sizeof(uint64_t) ? load_le64(row->payload.data) : 0;
+}
 
 static inline bool row_expires(uint8_t tag, int64_t due)
 {

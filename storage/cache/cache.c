@@ -1,0 +1,242 @@
+#include "storage/cache/cache.h"
+
+#include <assert.h>
+
+_Static_assert(CACHED_ROW_HEADER_SIZE <= ARENA_KEPT_BYTES, "the hand reads freed rows' flags");
+
+void cache_init(struct cache *cache, size_t limit)
+{
+    *cache = (struct cache){.limit = limit};
+    arena_init(&cache->arena);
+}
+
+void cache_destroy(struct cache *cache)
+{
+    arena_destroy(&cache->arena);
+    VECTOR_FREE(&cache->shelves);
+    VECTOR_FREE(&cache->garbage);
+    VECTOR_FREE(&cache->victims);
+}
+
+size_t cache_size_for(size_t key_size, size_t payload_size)
+{
+    return arena_round_up(CACHED_ROW_HEADER_SIZE + key_size + payload_size);
+}
+
+static struct row_index *index_of(const struct cache *cache, const struct cached_row *row)
+{
+    return &cache->shelves.items[row->shelf]->index;
+}
+
+/* ---- Rows ---- */
+
+static void note_unindexed(struct cache *cache, struct cached_row *row)
+{
+    row->indexed = false;
+    cache->row_count--;
+    if (row->heat >= HEAT_HOT)
+        cache->hot_bytes -= cached_row_size(row);
+}
+
+static void free_row(struct cache *cache, struct cached_row *row)
+{
+    size_t size = cached_row_size(row);
+    cache->row_bytes -= size;
+    arena_free(&cache->arena, row, size);
+}
+
+struct cached_row *cache_add_row(struct cache *cache, struct shelf *shelf, struct digest digest,
+                                 struct slice key, size_t payload_size, struct cached_row *old)
+{
+    assert(key.size + payload_size <= ROW_MAX_SIZE);
+    size_t size = cache_size_for(key.size, payload_size);
+    struct cached_row *row = arena_allocate(&cache->arena, size);
+    *row = (struct cached_row){
+        .digest_high = digest.high,
+        .digest_low = digest.low,
+        .key_size = (uint32_t)key.size,
+        .payload_size = (uint32_t)payload_size,
+        .used_at = old != NULL ? old->used_at : cache->clock,
+        .shelf = shelf->number,
+        .heat = old != NULL ? old->heat : 0,
+        .indexed = true,
+    };
+    slice_copy(row->bytes, key);
+    cache->row_count++;
+    cache->row_bytes += size;
+    if (row->heat >= HEAT_HOT)
+        cache->hot_bytes += size;
+
+    if (old != NULL) {
+        row_index_replace(&shelf->index, old, row);
+        note_unindexed(cache, old);
+    } else {
+        size_t parts = shelf->index.part_count;
+        row_index_insert(&shelf->index, &cache->arena, row);
+        cache->index_bytes += (shelf->index.part_count - parts) * ARENA_INDEX_PART_SIZE;
+    }
+    return row;
+}
+
+void cache_discard(struct cache *cache, struct cached_row *row)
+{
+    VECTOR_PUSH(&cache->garbage, row);
+}
+
+void cache_collect(struct cache *cache, size_t count)
+{
+    cached_row_list *garbage = &cache->garbage;
+    for (size_t at = garbage->count; at > 0 && count > 0; count--) {
+        struct cached_row *row = garbage->items[--at];
+        if (at >= 8)
+            PREFETCH(garbage->items[at - 8]);
+        if (!row->held) {
+            garbage->items[at] = garbage->items[--garbage->count];
+            free_row(cache, row);
+        }
+    }
+}
+
+void cache_evict(struct cache *cache, struct cached_row *row)
+{
+    row_index_remove(index_of(cache, row), row);
+    note_unindexed(cache, row);
+    free_row(cache, row);
+}
+
+/* ---- Shelves ---- */
+
+void cache_add_shelf(struct cache *cache, struct shelf *shelf, bool of_pages)
+{
+    size_t number = cache->shelves.count;
+    while (number > 0 && cache->shelves.items[number - 1] != NULL)
+        number--;
+    if (number == 0) {
+        VECTOR_PUSH(&cache->shelves, NULL);
+        number = cache->shelves.count;
+    }
+    assert(number - 1 <= UINT16_MAX);
+    *shelf = (struct shelf){.index.of_pages = of_pages, .number = (uint16_t)(number - 1)};
+    cache->shelves.items[shelf->number] = shelf;
+}
+
+static void take_row(void *context, struct cached_row *row)
+{
+    note_unindexed(context, row);
+    if (row->held)
+        cache_discard(context, row);
+    else
+        free_row(context, row);
+}
+
+bool cache_remove_shelf(struct cache *cache, struct shelf *shelf)
+{
+    if (row_index_clear_part(&shelf->index, &cache->arena, take_row, cache))
+        cache->index_bytes -= ARENA_INDEX_PART_SIZE;
+    if (shelf->index.part_count > 0)
+        return false;
+    cache->shelves.items[shelf->number] = NULL;
+    return true;
+}
+
+/* ---- The clock ---- */
+
+static bool can_leave(const struct cache *cache, const struct cached_row *row)
+{
+    return row->indexed && !row->held && cache_row_is_clean(cache, row);
+}
+
+enum pressure {
+    SPARE_HOT,
+    COOL_HOT,
+    EVICT_ALL,
+};
+
+static void sweep_span(struct cache *cache, const struct span *span, enum pressure pressure)
+{
+    cache->victims.count = 0;
+    for (uint32_t i = 0; i < span->carved; i++) {
+        struct cached_row *row = span_object(span, i);
+        PREFETCH(span_object(span, MIN_OF(i + 8, span->carved - 1)));
+        if (!can_leave(cache, row))
+            continue;
+        if (row->heat < HEAT_HOT || pressure == EVICT_ALL)
+            VECTOR_PUSH(&cache->victims, row);
+        else if (pressure == COOL_HOT && --row->heat < HEAT_HOT)
+            cache->hot_bytes -= cached_row_size(row);
+    }
+    const size_t ahead = 8;
+    for (size_t i = 0; i < cache->victims.count; i++) {
+        if (i + ahead < cache->victims.count) {
+            const struct cached_row *soon = cache->victims.items[i + ahead];
+            row_index_prefetch_slot(index_of(cache, soon), cached_row_digest(soon));
+        }
+        cache_evict(cache, cache->victims.items[i]);
+    }
+    cache->evictions += cache->victims.count;
+}
+
+void cache_trim(struct cache *cache)
+{
+    while (cache_is_over_limit(cache) && cache->garbage.count > 0) {
+        size_t before = cache->garbage.count;
+        cache_collect(cache, 256);
+        if (cache->garbage.count == before)
+            break;
+    }
+    size_t turn = cache->arena.span_count;
+    for (size_t step = 0; step < (HEAT_MAX + 2) * turn && cache_is_over_limit(cache); step++) {
+        size_t limit = cache_row_limit(cache);
+        size_t room = limit - MIN_OF(limit, cache->unflushed_bytes);
+        bool crowded = cache->hot_bytes > room - room / 4 || step >= turn;
+        sweep_span(cache, arena_advance_hand(&cache->arena), crowded ? COOL_HOT : SPARE_HOT);
+    }
+}
+
+void cache_empty(struct cache *cache)
+{
+    cache_collect(cache, SIZE_MAX);
+    for (size_t left = cache->arena.span_count; left > 0; left--)
+        sweep_span(cache, arena_advance_hand(&cache->arena), EVICT_ALL);
+}
+
+/* ---- Giving memory back ---- */
+
+/* Moves all of a slab's rows to others, if they can all be moved. */
+static bool vacate(struct cache *cache, struct span *span)
+{
+    if (span->used > span->capacity - span->capacity / 16 || !arena_can_vacate(&cache->arena, span))
+        return false;
+    cache->victims.count = 0;
+    for (uint32_t i = 0; i < span->carved; i++) {
+        if (can_leave(cache, span_object(span, i)))
+            VECTOR_PUSH(&cache->victims, span_object(span, i));
+    }
+    if (cache->victims.count < span->used)
+        return false;
+
+    size_t size = span->object_size;
+    arena_set_retiring(&cache->arena, span, true);
+    for (size_t i = 0; i < cache->victims.count; i++) {
+        struct cached_row *old = cache->victims.items[i];
+        struct cached_row *row = memcpy(arena_allocate(&cache->arena, size), old, size);
+        row_index_replace(index_of(cache, row), old, row);
+        old->indexed = false;
+        arena_free(&cache->arena, old, size);
+    }
+    return true;
+}
+
+bool cache_shrink(struct cache *cache)
+{
+    struct arena *arena = &cache->arena;
+    size_t vacated = 0;
+    for (size_t step = 0; step < MIN_OF(arena->span_count, 16U); step++) {
+        if (arena->footprint > cache->limit)
+            vacated += vacate(cache, arena_advance_hand(arena));
+    }
+    /* Spare slabs are kept for as long as they seem likely to be wanted again. */
+    size_t wanted = MIN_OF(cache->limit, 2 * arena->footprint);
+    arena_release(arena, MAX_OF(wanted, arena->footprint + MIB));
+    return vacated > 0;
+}

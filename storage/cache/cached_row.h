@@ -1,0 +1,50 @@
+/* A row in memory. One with tag 0 is a tombstone: it says that the key is absent.
+ *
+ * Its epoch tells its state, so freezing or committing any number of rows is one assignment:
+ *     the open epoch            changed, and may change again in place
+ *     above the flushed epoch   frozen: a flush is reading it, so a change makes a copy
+ *     otherwise                 clean: the disk has the same, and it may be evicted */
+#ifndef STORAGE_CACHE_CACHED_ROW_H
+#define STORAGE_CACHE_CACHED_ROW_H
+
+#include "base/compiler.h"
+#include "storage/format/row.h"
+
+struct cached_row {
+    uint64_t digest_high;
+    int64_t due;
+    uint32_t digest_low;
+    uint32_t key_size;
+    uint32_t payload_size;
+    uint32_t epoch;
+    uint32_t change_index; /* its place among its table's changes of that epoch */
+    uint32_t used_at;      /* a row: the cache's clock. A page: the number of the command. */
+    uint16_t shelf;
+    uint8_t tag;
+
+    /* Only the command thread looks at these. */
+    uint8_t heat : 3;
+    uint8_t held : 1;    /* borrowed: it is neither freed nor moved */
+    uint8_t indexed : 1; /* not yet replaced or freed */
+
+    char bytes[]; /* the key, then the payload */
+};
+
+#define CACHED_ROW_HEADER_SIZE offsetof(struct cached_row, bytes)
+
+static inline struct digest cached_row_digest(const struct cached_row *row)
+{
+    return (struct digest){row->digest_high, row->digest_low};
+}
+
+static inline struct row cached_row_view(const struct cached_row *row)
+{
+    return (struct row){
+        .key = {row->bytes, row->key_size},
+        .payload = {row->bytes + row->key_size, row->payload_size},
+        .due = row->due,
+        .tag = row->tag,
+    };
+}
+
+#endif

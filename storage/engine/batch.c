@@ -1,0 +1,58 @@
+#include "storage/engine/batch.h"
+
+struct batch *batch_create(uint32_t epoch)
+{
+    struct batch *batch = xcalloc(1, sizeof *batch);
+    batch->epoch = epoch;
+    link_init(&batch->link);
+    return batch;
+}
+
+void batch_free(struct batch *batch)
+{
+    for (size_t i = 0; i < batch->tables.count; i++) {
+        struct changes *changes = batch->tables.items[i];
+        link_remove(&changes->table_link);
+        VECTOR_FREE(&changes->rows);
+        VECTOR_FREE(&changes->tombstones);
+        VECTOR_FREE(&changes->unsettled);
+        free(changes);
+    }
+    link_remove(&batch->link);
+    VECTOR_FREE(&batch->tables);
+    VECTOR_FREE(&batch->dropped_tables);
+    VECTOR_FREE(&batch->new_values);
+    VECTOR_FREE(&batch->due_heap);
+    VECTOR_FREE(&batch->replaced);
+    buffer_free(&batch->catalog);
+    free(batch);
+}
+
+void batch_push_due(struct batch *batch, struct due_hint hint)
+{
+    VECTOR_PUSH(&batch->due_heap, hint);
+    batch->bytes += sizeof hint;
+    struct due_hint *heap = batch->due_heap.items;
+    size_t at = batch->due_heap.count - 1;
+    for (; at > 0 && heap[(at - 1) / 2].due > hint.due; at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = hint;
+}
+
+void batch_pop_due(struct batch *batch)
+{
+    struct due_hint *heap = batch->due_heap.items;
+    size_t count = --batch->due_heap.count;
+    struct due_hint last = heap[count];
+    batch->bytes -= sizeof last;
+    size_t at = 0;
+    for (size_t child = 1; child < count; child = 2 * at + 1) {
+        if (child + 1 < count && heap[child + 1].due < heap[child].due)
+            child++;
+        if (heap[child].due >= last.due)
+            break;
+        heap[at] = heap[child];
+        at = child;
+    }
+    heap[at] = last;
+}

@@ -1,0 +1,19 @@
+/* Runs compaction, one step at a time: planned and copied on its own lane, then installed on the
+ * commit lane, between flushes. */
+#ifndef STORAGE_ENGINE_COMPACTOR_H
+#define STORAGE_ENGINE_COMPACTOR_H
+
+#include "storage/engine/engine.h"
+
+struct compactor *compactor_create(struct store *store);
+void compactor_destroy(struct compactor *compactor);
+
+/* Starts a step, unless one is running or the current version is known to need none. */
+void compactor_maintain(struct store *store);
+
+/* While compaction is overdue, writers get only a share of what it gets done. */
+bool compactor_holds_back_writers(const struct store *store);
+
+bool compactor_is_running(const struct store *store);
+
+#endif

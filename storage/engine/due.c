@@ -1,0 +1,244 @@
+#include "storage/engine/due.h"
+
+#include "storage/engine/flusher.h"
+
+enum {
+    ITEMS_PER_LOAD = 8192,
+    BYTES_PER_LOAD = 1024 * 1024,
+};
+
+struct loaded_row {
+    uint32_t table;
+    struct digest digest;
+    size_t offset; /* of its key and payload in the loader's bytes */
+    struct row row;
+};
+
+/* How far a segment's due list will have been acted on, once all loaded rows have. */
+struct due_progress {
+    struct segment *segment;
+    uint32_t taken;
+    int64_t next_due;
+};
+
+struct due_loader {
+    struct job job;
+    struct store *store;
+    bool running;
+    int64_t next_due; /* nothing on disk is due before this */
+
+    /* The job's while it runs. */
+    struct view *view; /* NULL if nothing is loaded */
+    int64_t now;
+    VECTOR(struct loaded_row) rows;
+    struct buffer bytes;
+    VECTOR(struct due_progress) progress;
+    int64_t due_after_these;
+    size_t items_read;
+    struct error trouble;
+
+    size_t rows_done;
+};
+
+/* ---- Loading, in the background ---- */
+
+static bool has_room(const struct due_loader *loader)
+{
+    return loader->items_read < ITEMS_PER_LOAD && loader->bytes.size < BYTES_PER_LOAD;
+}
+
+static void keep_row(struct due_loader *loader, uint32_t table, const struct row *row)
+{
+    struct digest digest = digest_of(&loader->store->secret, row->key);
+    VECTOR_PUSH(&loader->rows, (struct loaded_row){table, digest, loader->bytes.size, *row});
+    buffer_append(&loader->bytes, row->key);
+    buffer_append(&loader->bytes, row->payload);
+}
+
+/* What cannot be read is passed over: the key still expires when somebody asks for it. */
+static struct due_progress load_segment(struct due_loader *loader,
+                                        const struct view_segment *stored)
+{
+    struct segment *segment = stored->segment;
+    struct due_progress progress = {segment, segment->due_taken, INT64_MAX};
+    struct array_reader items = {0};
+    struct row_reader rows = {0};
+    array_reader_start(&items, segment, segment->due);
+    row_reader_start(&rows, segment, segment->row_count);
+    for (; progress.taken < segment->due.count; progress.taken++) {
+        struct due_item item;
+        if (read_due_item(&items, progress.taken, &item, &loader->trouble) != STATUS_OK)
+            continue;
+        if (bitmap_has(stored->dead, item.row))
+            continue;
+        if (item.due > loader->now || !has_room(loader)) {
+            progress.next_due = item.due;
+            break;
+        }
+        struct row row;
+        loader->items_read++;
+        if (row_reader_get(&rows, item.row, &row, &loader->trouble) == STATUS_OK)
+            keep_row(loader, stored->member->table, &row);
+    }
+    array_reader_free(&items);
+    row_reader_free(&rows);
+    return progress;
+}
+
+static void load_due_rows(struct job *job)
+{
+    struct due_loader *loader = CONTAINER_OF(job, struct due_loader, job);
+    loader->due_after_these = INT64_MAX;
+    for (size_t i = 0; i < loader->view->segment_count; i++) {
+        const struct view_segment *stored = &loader->view->segments[i];
+        int64_t next_due = stored->segment->next_due;
+        if (next_due <= loader->now && has_room(loader)) {
+            struct due_progress progress = load_segment(loader, stored);
+            VECTOR_PUSH(&loader->progress, progress);
+            next_due = progress.next_due;
+        }
+        loader->due_after_these = MIN_OF(loader->due_after_these, next_due);
+    }
+}
+
+/* ---- On the command thread ---- */
+
+static void unload(struct due_loader *loader)
+{
+    if (loader->view != NULL)
+        store_retire_view(loader->store, loader->view);
+    loader->view = NULL;
+    loader->rows.count = loader->progress.count = 0;
+    loader->rows_done = loader->items_read = 0;
+    buffer_reset(&loader->bytes, 0);
+}
+
+static void take_loaded_rows(struct job *job)
+{
+    struct due_loader *loader = CONTAINER_OF(job, struct due_loader, job);
+    loader->running = false;
+    if (loader->trouble.status != STATUS_OK)
+        store_report(loader->store, &loader->trouble);
+    if (loader->view != loader->store->view)
+        unload(loader);
+}
+
+void due_loader_follow_view(struct due_loader *loader)
+{
+    loader->next_due = loader->store->view->first_due;
+    if (!loader->running)
+        unload(loader);
+}
+
+struct due_loader *due_loader_create(struct store *store)
+{
+    struct due_loader *loader = xcalloc(1, sizeof *loader);
+    loader->job = (struct job){.run = load_due_rows, .done = take_loaded_rows};
+    loader->store = store;
+    due_loader_follow_view(loader);
+    return loader;
+}
+
+void due_loader_destroy(struct due_loader *loader)
+{
+    unload(loader);
+    VECTOR_FREE(&loader->rows);
+    VECTOR_FREE(&loader->progress);
+    free(loader);
+}
+
+static bool is_due(const struct cached_row *row, int64_t now)
+{
+    return row->tag != 0 && row->due != 0 && row->due <= now;
+}
+
+static struct table *table_with_id(const struct store *store, uint32_t id)
+{
+    for (size_t i = 0; i < store->cache.shelves.count; i++) {
+        struct table *table = table_on_shelf(store, (uint16_t)i);
+        if (table != NULL && table->id == id)
+            return table;
+    }
+    return NULL;
+}
+
+/* The loaded rows are of the current version, so one that is not cached has not changed since. */
+static struct cached_row *next_loaded(struct due_loader *loader, int64_t now)
+{
+    for (; loader->rows_done < loader->rows.count; loader->rows_done++) {
+        struct loaded_row *loaded = &loader->rows.items[loader->rows_done];
+        struct table *table = table_with_id(loader->store, loaded->table);
+        if (table == NULL)
+            continue;
+        struct cached_row *cached = row_index_find(&table->shelf.index, loaded->digest);
+        if (cached == NULL) {
+            loaded->row.key.data = buffer_slice(&loader->bytes).data + loaded->offset;
+            loaded->row.payload.data = loaded->row.key.data + loaded->row.key.size;
+            cached = cache_stored_row(table, loaded->digest, &loaded->row);
+        }
+        if (is_due(cached, now))
+            return cached;
+    }
+    return NULL;
+}
+
+static struct cached_row *next_stored(struct due_loader *loader, int64_t now)
+{
+    /* If the clock has gone back, what was loaded must wait for it. */
+    if (loader->running || (loader->view != NULL && now < loader->now))
+        return NULL;
+    if (loader->view != NULL) {
+        struct cached_row *row = next_loaded(loader, now);
+        if (row != NULL)
+            return row;
+        for (size_t i = 0; i < loader->progress.count; i++) {
+            const struct due_progress *progress = &loader->progress.items[i];
+            progress->segment->due_taken = progress->taken;
+            progress->segment->next_due = progress->next_due;
+        }
+        loader->next_due = loader->due_after_these;
+        unload(loader);
+    }
+    if (loader->next_due <= now) {
+        loader->running = true;
+        loader->view = view_ref(loader->store->view);
+        loader->now = now;
+        loader->trouble.status = STATUS_OK;
+        workers_submit(loader->store->workers, LANE_CHORES, &loader->job);
+    }
+    return NULL;
+}
+
+static struct cached_row *next_changed(struct store *store, struct batch *batch, int64_t now)
+{
+    while (batch->due_heap.count > 0 && batch->due_heap.items[0].due <= now) {
+        struct due_hint hint = batch->due_heap.items[0];
+        struct digest digest = {hint.digest_high, hint.digest_low};
+        const struct table *table = table_on_shelf(store, hint.shelf);
+        struct cached_row *row = table != NULL ? row_index_find(&table->shelf.index, digest) : NULL;
+        if (row != NULL && is_due(row, now))
+            return row;
+        batch_pop_due(batch);
+        if (row != NULL && row->epoch == batch->epoch && row->due != 0) {
+            hint.due = row->due;
+            batch_push_due(batch, hint);
+        }
+    }
+    return NULL;
+}
+
+enum status table_next_due(struct store *store, int64_t now, struct table **table, struct row *row)
+{
+    struct cached_row *found = next_changed(store, store->open, now);
+    LIST_FOR_EACH (at, flusher_frozen_batches(store)) {
+        if (found == NULL)
+            found = next_changed(store, CONTAINER_OF(at, struct batch, link), now);
+    }
+    if (found == NULL)
+        found = next_stored(store->due, now);
+    if (found == NULL)
+        return STATUS_NOT_FOUND;
+    *table = table_on_shelf(store, found->shelf);
+    struct row_key key = {cached_row_view(found).key, cached_row_digest(found)};
+    return table_get(*table, &key, ROW_PEEK, row);
+}

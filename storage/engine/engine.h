@@ -1,0 +1,119 @@
+/* The state of an open store, shared by the files of this folder and by nothing else. Each part
+ * belongs to the file named beside it. All of it is the command thread's, unless it says otherwise.
+ */
+#ifndef STORAGE_ENGINE_ENGINE_H
+#define STORAGE_ENGINE_ENGINE_H
+
+#include "storage/cache/cache.h"
+#include "storage/engine/batch.h"
+#include "storage/log/wal.h"
+#include "storage/pages.h"
+#include "storage/segment/reader.h"
+#include "storage/segment/writer.h"
+#include "storage/store.h"
+#include "storage/table.h"
+#include "storage/version/manifest.h"
+#include "storage/work/reads.h"
+
+struct table {
+    struct shelf shelf;
+    struct store *store;
+    uint32_t id;
+    const struct view_table *stored; /* in the current view; NULL if it has no rows there */
+    struct changes *open_changes;    /* NULL before the first of this epoch */
+    struct link changes;             /* all that are not flushed */
+    uint32_t dropped_in;             /* the epoch; 0 while it is in use */
+    struct link dropped_link;
+};
+
+struct store {
+    struct store_options options;
+    struct secret secret;
+    struct error error;
+    struct store_stats counters; /* those of its fields that only add up */
+    struct cache cache;
+    struct view *view;    /* the current version */
+    struct store *parent; /* of a reader, which has no folder, log, workers or manifest */
+
+    struct folder folder;
+    struct workers *workers;
+    struct reads *reads;
+    struct deletes *deletes;
+    struct segment_supply supply;
+    struct manifest *manifest; /* the commit lane's */
+    atomic_bool closing;
+    int64_t now; /* as last given to store_maintain() */
+
+    /* tables.c */
+    struct table *pages;
+    uint32_t next_table_id;
+    uint64_t next_value_id;
+    struct link dropped_tables;
+    size_t dropped_count;
+
+    /* rows.c */
+    struct batch *open;
+    cached_row_list borrowed;
+    VECTOR(struct page_id) holds;
+    uint32_t command_number;
+
+    /* fetch.c */
+    struct store_waiter *waiter;
+    struct row_reader reader;
+    struct block fetched_block;
+
+    /* logging.c */
+    struct wal *wal;
+    enum log_sync log_sync;
+    struct syncer *syncer;
+    bool log_lost; /* and nothing could take its place, so no write can be acknowledged again */
+    struct error log_failure;
+
+    struct flusher *flusher;     /* flusher.c */
+    struct compactor *compactor; /* compactor.c */
+    struct due_loader *due;      /* due.c */
+
+    /* store.c */
+    struct disk_space disk;
+    int64_t disk_checked_at;
+};
+
+/* ---- store.c ---- */
+
+/* Makes `view` current, taking over the reference. */
+void store_swap_view(struct store *store, struct view *view);
+
+/* Drops a reference without making the command thread remove files. */
+void store_retire_view(struct store *store, struct view *view);
+
+/* Tells the owner of trouble, unless the store is closing. */
+void store_report(struct store *store, const struct error *err);
+
+/* Calls and unlinks every watch in the list. */
+void finish_watches(struct link *watches, const struct error *err);
+
+/* ---- tables.c ---- */
+
+/* NULL if that shelf's table has been dropped. */
+struct table *table_on_shelf(const struct store *store, uint16_t shelf);
+
+void tables_follow_view(struct store *store);
+
+/* Frees some rows of dropped tables. Returns whether more could be freed now. */
+bool tables_sweep(struct store *store);
+void tables_free(struct store *store);
+
+/* ---- fetch.c ---- */
+
+/* Brings a row that is not cached into the cache; or gives STATUS_NOT_FOUND, or STATUS_WAIT. */
+MUST_CHECK enum status fetch_row(struct table *table, const struct row_key *key,
+                                 struct cached_row **out);
+
+/* Adds a row of the current version that is not cached. */
+struct cached_row *cache_stored_row(struct table *table, struct digest digest,
+                                    const struct row *row);
+
+/* Has the waiter wait while the kernel reads these bytes into its own cache. */
+void fetch_extent(struct store *store, struct file *file, struct extent extent);
+
+#endif

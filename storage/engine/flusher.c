@@ -1,0 +1,446 @@
+#include "storage/engine/flusher.h"
+
+#include <assert.h>
+
+#include "storage/engine/compactor.h"
+#include "storage/mow/flush.h"
+
+enum {
+    /* Either of these takes a few seconds to replay. */
+    MAX_LOG_BYTES = 512 * 1024 * 1024,
+    MAX_CHANGES = 8 * 1000 * 1000,
+
+    /* A pause is a good time to flush; the less there is, the longer it must be. */
+    SHORT_PAUSE_MS = 1000,
+    LONG_PAUSE_MS = 10 * 1000,
+    WORTH_A_SHORT_PAUSE = 1024 * 1024,
+
+    FREE_DISK_INTERVAL_MS = 200,
+    RETRY_INTERVAL_MS = 1000,
+    CLEANUPS_PER_TURN = 2048,
+};
+
+/* Rows that were cached only until their batch was flushed. */
+struct leftovers {
+    uint16_t shelf;
+    digest_list digests;
+};
+
+struct flusher {
+    struct store *store;
+    struct link frozen;
+    struct link watches; /* by epoch */
+    VECTOR(struct leftovers) leftovers;
+
+    /* Since the last batch that was not provisional. */
+    uint64_t log_start;
+    uint64_t spilled_changes;
+
+    uint64_t seen_changes;
+    int64_t changed_at;
+    int64_t frozen_at;
+    uint64_t frozen_bytes; /* of all batches ever frozen */
+
+    bool failing;
+    struct error failure;
+    int64_t retry_at;
+
+    /* The job's while it runs. */
+    struct job job;
+    bool running;
+    struct batch *batch;
+    struct flush flush;
+    atomic_uint progress;
+    number_list unowned_values; /* left by provisional batches */
+    struct view *result;
+    struct error job_error;
+};
+
+struct link *flusher_frozen_batches(const struct store *store)
+{
+    return &store->flusher->frozen;
+}
+
+static struct batch *batch_of(struct link *link)
+{
+    return CONTAINER_OF(link, struct batch, link);
+}
+
+struct batch *flusher_frozen_batch(const struct store *store, uint32_t epoch)
+{
+    struct link *at = store->flusher->frozen.next;
+    while (batch_of(at)->epoch != epoch)
+        at = at->next;
+    return batch_of(at);
+}
+
+/* ---- On the commit lane ---- */
+
+static void append_numbers(number_list *to, const number_list *from)
+{
+    for (size_t i = 0; i < from->count; i++)
+        VECTOR_PUSH(to, from->items[i]);
+}
+
+static struct version *draft_for(const struct batch *batch, const struct version *base)
+{
+    struct version *draft = version_draft(base);
+    draft->provisional = batch->provisional;
+    if (!batch->provisional) {
+        draft->facts.logged = batch->facts.logged;
+        draft->facts.log_position = batch->facts.log_position;
+        draft->facts.next_value_id = batch->facts.next_value_id;
+        draft->facts.next_table_id = batch->facts.next_table_id;
+        draft->catalog.size = 0;
+        buffer_append(&draft->catalog, buffer_slice(&batch->catalog));
+    }
+    return draft;
+}
+
+static void flush_batch(struct job *job)
+{
+    struct flusher *flusher = CONTAINER_OF(job, struct flusher, job);
+    struct store *store = flusher->store;
+    const struct batch *batch = flusher->batch;
+    struct flush *flush = &flusher->flush;
+    struct error *err = &flusher->job_error;
+    flush->unowned_values.count = 0;
+    append_numbers(&flush->unowned_values, &flusher->unowned_values);
+    append_numbers(&flush->unowned_values, &batch->new_values);
+
+    const struct view *base = manifest_latest(store->manifest);
+    struct version *draft = draft_for(batch, base->version);
+    enum status st = mow_flush(flush, base, draft, err);
+    if (st == STATUS_OK && !batch->provisional && batch->facts.logged)
+        st = wal_secure(store->wal, batch->facts.log_position, err);
+    if (st != STATUS_OK) {
+        version_unref(draft);
+        return;
+    }
+    if (manifest_commit(store->manifest, draft, err) != STATUS_OK)
+        return;
+
+    flusher->result = view_ref(manifest_latest(store->manifest));
+    flusher->unowned_values.count = 0;
+    append_numbers(&flusher->unowned_values, &flush->unowned_values);
+    atomic_store(&flusher->progress, FLUSH_PROGRESS_DONE);
+    if (!batch->provisional)
+        wal_trim(store->wal, batch->facts.log_position + !batch->facts.logged);
+}
+
+/* ---- Starting and ending a flush ---- */
+
+static void start_next_flush(struct flusher *flusher)
+{
+    if (flusher->running || !link_is_linked(&flusher->frozen) ||
+        atomic_load(&flusher->store->closing))
+        return;
+    struct batch *batch = batch_of(flusher->frozen.next);
+    struct flush *flush = &flusher->flush;
+    flush->tables.count = flush->dropped_tables.count = 0;
+    flush->bytes_written = 0;
+    for (size_t i = 0; i < batch->tables.count; i++) {
+        struct changes *changes = batch->tables.items[i];
+        if (changes->table->dropped_in != batch->epoch)
+            VECTOR_PUSH(&flush->tables, (struct table_flush){changes->table->id, &changes->rows,
+                                                             &changes->tombstones});
+    }
+    for (size_t i = 0; i < batch->dropped_tables.count; i++)
+        VECTOR_PUSH(&flush->dropped_tables, batch->dropped_tables.items[i]);
+
+    flusher->running = true;
+    flusher->batch = batch;
+    flusher->result = NULL;
+    atomic_store(&flusher->progress, 0);
+    workers_submit(flusher->store->workers, LANE_COMMIT, &flusher->job);
+}
+
+static void retire_batch(struct flusher *flusher, struct batch *batch)
+{
+    struct cache *cache = &flusher->store->cache;
+    cache->flushed_epoch = batch->epoch;
+    cache->unflushed_bytes -= batch->row_bytes;
+    for (size_t i = 0; i < batch->replaced.count; i++)
+        cache_discard(cache, batch->replaced.items[i]);
+    for (size_t i = 0; i < batch->tables.count; i++) {
+        struct changes *changes = batch->tables.items[i];
+        VECTOR_PUSH(&flusher->leftovers,
+                    (struct leftovers){changes->table->shelf.number, changes->tombstones});
+        changes->tombstones = (digest_list){0};
+    }
+    batch_free(batch);
+}
+
+static void finish_watches_up_to(struct flusher *flusher, uint32_t epoch)
+{
+    while (link_is_linked(&flusher->watches)) {
+        struct store_watch *watch = CONTAINER_OF(flusher->watches.next, struct store_watch, link);
+        if (watch->epoch > epoch)
+            return;
+        link_remove(&watch->link);
+        watch->done(watch, NULL);
+    }
+}
+
+static void note_failure(struct flusher *flusher, const struct error *err)
+{
+    bool news = !flusher->failing || strcmp(flusher->failure.message, err->message) != 0;
+    flusher->failing = true;
+    flusher->failure = *err;
+    flusher->retry_at = flusher->store->now + RETRY_INTERVAL_MS;
+    if (news)
+        store_report(flusher->store, err);
+    finish_watches(&flusher->watches, err);
+}
+
+static void end_flush(struct job *job)
+{
+    struct flusher *flusher = CONTAINER_OF(job, struct flusher, job);
+    struct store *store = flusher->store;
+    flusher->running = false;
+    store->counters.flush_written += flusher->flush.bytes_written;
+    if (flusher->result == NULL) {
+        error_prefix(&flusher->job_error, "could not flush");
+        note_failure(flusher, &flusher->job_error);
+        return;
+    }
+    bool committed = !flusher->batch->provisional;
+    flusher->failing = false;
+    store->counters.flushes++;
+    retire_batch(flusher, flusher->batch);
+    store_swap_view(store, flusher->result);
+    if (committed)
+        finish_watches_up_to(flusher, store->cache.flushed_epoch);
+    start_next_flush(flusher);
+}
+
+/* ---- Freezing ---- */
+
+static void freeze(struct flusher *flusher)
+{
+    struct store *store = flusher->store;
+    struct batch *batch = store->open;
+    for (size_t i = 0; i < batch->tables.count; i++)
+        batch->tables.items[i]->table->open_changes = NULL;
+    link_append(&flusher->frozen, &batch->link);
+    store->open = batch_create(batch->epoch + 1);
+    store->open->frees_disk = batch->provisional && batch->frees_disk;
+    flusher->spilled_changes =
+        batch->provisional ? flusher->spilled_changes + batch->change_count + 1 : 0;
+    flusher->frozen_bytes += batch->bytes;
+    flusher->frozen_at = store->now;
+    flusher->seen_changes = 0;
+    start_next_flush(flusher);
+}
+
+static enum status freeze_for_commit(struct flusher *flusher, struct error *err)
+{
+    struct store *store = flusher->store;
+    enum status st = store_write_log(store, err);
+    if (st == STATUS_OK && wal_is_on(store->wal))
+        st = wal_roll(store->wal, err);
+    if (st != STATUS_OK)
+        return st;
+
+    struct batch *batch = store->open;
+    batch->facts = (struct version_facts){
+        .logged = wal_is_on(store->wal),
+        .log_position = wal_position(store->wal),
+        .next_value_id = store->next_value_id,
+        .next_table_id = store->next_table_id,
+    };
+    store->options.write_catalog(store->options.context, &batch->catalog);
+    flusher->log_start = batch->facts.log_position;
+    freeze(flusher);
+    return STATUS_OK;
+}
+
+void store_commit_then(struct store *store, struct store_watch *watch)
+{
+    struct error err;
+    link_init(&watch->link);
+    if (freeze_for_commit(store->flusher, &err) != STATUS_OK) {
+        watch->done(watch, &err);
+        return;
+    }
+    watch->epoch = store->open->epoch - 1;
+    link_append(&store->flusher->watches, &watch->link);
+}
+
+struct commit_wait {
+    struct store_watch watch;
+    struct error *err;
+    enum status status;
+};
+
+static void end_commit_wait(struct store_watch *watch, const struct error *err)
+{
+    struct commit_wait *wait = CONTAINER_OF(watch, struct commit_wait, watch);
+    wait->status = err != NULL ? err->status : STATUS_OK;
+    if (err != NULL)
+        *wait->err = *err;
+}
+
+enum status store_commit(struct store *store, struct error *err)
+{
+    struct commit_wait wait = {.watch.done = end_commit_wait, .err = err, .status = STATUS_WAIT};
+    store_commit_then(store, &wait.watch);
+    while (wait.status == STATUS_WAIT)
+        workers_wait(store->workers);
+    return wait.status;
+}
+
+enum status flusher_spill(struct store *store)
+{
+    struct flusher *flusher = store->flusher;
+    start_next_flush(flusher);
+    while (flusher->running || compactor_holds_back_writers(store))
+        workers_wait(store->workers);
+    if (link_is_linked(&flusher->frozen)) {
+        store->error = flusher->failure;
+        return error_status(&store->error);
+    }
+    store->open->provisional = true;
+    freeze(flusher);
+    return STATUS_OK;
+}
+
+void flusher_demote_frozen(struct store *store)
+{
+    struct flusher *flusher = store->flusher;
+    while (flusher->running)
+        workers_wait(store->workers);
+    LIST_FOR_EACH (at, &flusher->frozen)
+        batch_of(at)->provisional = true;
+}
+
+/* ---- Choosing the moment ---- */
+
+bool flusher_is_idle(const struct store *store)
+{
+    return store->now - store->flusher->changed_at >= SHORT_PAUSE_MS;
+}
+
+static bool flush_is_due(const struct flusher *flusher)
+{
+    const struct store *store = flusher->store;
+    const struct batch *batch = store->open;
+    uint64_t changes = flusher->spilled_changes + batch->change_count;
+    uint64_t log_bytes = wal_position(store->wal) - flusher->log_start;
+    if (changes == 0 && log_bytes == 0)
+        return false;
+    if (batch->bytes >= flusher_batch_size(store) || changes >= MAX_CHANGES ||
+        log_bytes >= MAX_LOG_BYTES)
+        return true;
+    if (batch->frees_disk && store->now - flusher->frozen_at >= FREE_DISK_INTERVAL_MS &&
+        batch->bytes < WORTH_A_SHORT_PAUSE)
+        return true;
+    bool much = batch->bytes + log_bytes >= WORTH_A_SHORT_PAUSE || flusher->spilled_changes > 0 ||
+                batch->frees_disk;
+    if (store->now - flusher->changed_at >= (much ? SHORT_PAUSE_MS : LONG_PAUSE_MS))
+        return true;
+    /* Writes that never pause must not keep a deleted value's disk for ever. */
+    return batch->frees_disk && store->now - flusher->frozen_at >= LONG_PAUSE_MS;
+}
+
+static bool drop_leftovers(struct flusher *flusher)
+{
+    struct store *store = flusher->store;
+    for (size_t budget = CLEANUPS_PER_TURN; budget > 0 && flusher->leftovers.count > 0; budget--) {
+        struct leftovers *last = &flusher->leftovers.items[flusher->leftovers.count - 1];
+        const struct table *table = table_on_shelf(store, last->shelf);
+        if (table == NULL || last->digests.count == 0) {
+            VECTOR_FREE(&last->digests);
+            flusher->leftovers.count--;
+            continue;
+        }
+        struct digest digest = numbered_digest_value(last->digests.items[--last->digests.count]);
+        struct cached_row *row = row_index_find(&table->shelf.index, digest);
+        if (row != NULL && cache_row_is_clean(&store->cache, row))
+            cache_evict(&store->cache, row);
+    }
+    return flusher->leftovers.count > 0;
+}
+
+bool flusher_maintain(struct store *store)
+{
+    struct flusher *flusher = store->flusher;
+    if (store->open->change_count != flusher->seen_changes) {
+        flusher->seen_changes = store->open->change_count;
+        flusher->changed_at = store->now;
+    }
+    if (!flusher->running && (!flusher->failing || store->now >= flusher->retry_at)) {
+        struct error err;
+        if (link_is_linked(&flusher->frozen))
+            start_next_flush(flusher);
+        else if (flush_is_due(flusher) && freeze_for_commit(flusher, &err) != STATUS_OK)
+            note_failure(flusher, &err);
+    }
+    return drop_leftovers(flusher);
+}
+
+/* While one batch is being flushed, the next may fill in step with that, so that writers are slowed
+ * evenly rather than run into a wall. */
+bool store_admits_writes(const struct store *store)
+{
+    struct flusher *flusher = store->flusher;
+    size_t size = flusher_batch_size(store);
+    if (store->open->bytes > size / 8) {
+        size_t progress = !link_is_linked(&flusher->frozen)
+                              ? FLUSH_PROGRESS_DONE
+                              : atomic_load_explicit(&flusher->progress, memory_order_relaxed);
+        if (store->open->bytes > size / 8 + size / FLUSH_PROGRESS_DONE * progress)
+            return false;
+    }
+    return !compactor_holds_back_writers(store);
+}
+
+const struct error *store_flush_failure(const struct store *store)
+{
+    return store->flusher->failing ? &store->flusher->failure : NULL;
+}
+
+uint64_t flusher_bytes_changed(const struct store *store)
+{
+    return store->flusher->frozen_bytes + store->open->bytes;
+}
+
+void flusher_get_stats(const struct store *store, struct store_stats *stats)
+{
+    stats->flushing = link_is_linked(&store->flusher->frozen);
+    stats->last_flush_failed = store->flusher->failing;
+}
+
+struct flusher *flusher_create(struct store *store)
+{
+    struct flusher *flusher = xcalloc(1, sizeof *flusher);
+    flusher->store = store;
+    flusher->job = (struct job){.run = flush_batch, .done = end_flush};
+    flusher->flush = (struct flush){
+        .supply = &store->supply,
+        .stopping = &store->closing,
+        .progress = &flusher->progress,
+    };
+    flusher->log_start = store->view->version->facts.log_position;
+    link_init(&flusher->frozen);
+    link_init(&flusher->watches);
+    return flusher;
+}
+
+void flusher_destroy(struct flusher *flusher)
+{
+    assert(!flusher->running);
+    struct error err;
+    error_format(&err, STATUS_IO, "the store was closed");
+    finish_watches(&flusher->watches, &err);
+    while (link_is_linked(&flusher->frozen))
+        batch_free(batch_of(link_pop(&flusher->frozen)));
+    for (size_t i = 0; i < flusher->leftovers.count; i++)
+        VECTOR_FREE(&flusher->leftovers.items[i].digests);
+    VECTOR_FREE(&flusher->leftovers);
+    VECTOR_FREE(&flusher->flush.tables);
+    VECTOR_FREE(&flusher->flush.dropped_tables);
+    VECTOR_FREE(&flusher->flush.unowned_values);
+    VECTOR_FREE(&flusher->unowned_values);
+    free(flusher);
+}

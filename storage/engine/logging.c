@@ -1,0 +1,142 @@
+#include "storage/engine/logging.h"
+
+#include <inttypes.h>
+
+#include "storage/engine/flusher.h"
+
+enum {
+    SYNC_INTERVAL_MS = 1000
+};
+
+struct syncer {
+    struct job job;
+    struct store *store;
+    bool running;
+    int64_t started_at;
+    uint64_t position; /* that the last sync covered */
+    enum status status;
+    struct error error;
+};
+
+static void sync_log(struct job *job)
+{
+    struct syncer *syncer = CONTAINER_OF(job, struct syncer, job);
+    syncer->status = wal_sync(syncer->store->wal, true, &syncer->error);
+}
+
+static void end_sync(struct job *job)
+{
+    struct syncer *syncer = CONTAINER_OF(job, struct syncer, job);
+    syncer->running = false;
+    if (syncer->status != STATUS_OK)
+        store_report(syncer->store, &syncer->error);
+}
+
+struct syncer *syncer_create(struct store *store)
+{
+    struct syncer *syncer = xcalloc(1, sizeof *syncer);
+    syncer->job = (struct job){.run = sync_log, .done = end_sync};
+    syncer->store = store;
+    syncer->position = wal_position(store->wal);
+    return syncer;
+}
+
+void syncer_destroy(struct syncer *syncer)
+{
+    free(syncer);
+}
+
+/* Under LOG_SYNC_ALWAYS there is nothing left to sync, but this is what writes the mark. */
+void syncer_maintain(struct store *store)
+{
+    struct syncer *syncer = store->syncer;
+    if (syncer->running || store->log_sync == LOG_SYNC_NEVER ||
+        syncer->position == wal_position(store->wal) ||
+        store->now - syncer->started_at < SYNC_INTERVAL_MS)
+        return;
+    syncer->running = true;
+    syncer->started_at = store->now;
+    syncer->position = wal_position(store->wal);
+    workers_submit(store->workers, LANE_SYNC, &syncer->job);
+}
+
+enum status store_replay_log(struct store *store, frame_visitor visit, void *context,
+                             struct error *err)
+{
+    if (!store->view->version->facts.logged)
+        return wal_clear(store->wal, err);
+    struct wal_replay replay = {.visit = visit, .context = context};
+    enum status st = wal_recover(store->wal, &replay, err);
+    if (st == STATUS_OK && replay.dropped_bytes > 0) {
+        struct error repair;
+        error_format(&repair, STATUS_DAMAGED,
+                     "removed a torn tail of %" PRIu64 " bytes from the log in \"%s\"",
+                     replay.dropped_bytes, store->folder.path);
+        store_report(store, &repair);
+    }
+    return st;
+}
+
+/* A commit makes up for whatever the log lacks, and names the file in which it starts again. */
+static enum status restart_log(struct store *store, struct error *err)
+{
+    flusher_demote_frozen(store);
+    enum status st = wal_restart(store->wal, err);
+    if (st == STATUS_OK)
+        st = store_commit(store, err);
+    if (st != STATUS_OK)
+        wal_stop(store->wal);
+    return st;
+}
+
+enum status store_enable_log(struct store *store, bool enabled, struct error *err)
+{
+    if (enabled)
+        return wal_is_on(store->wal) ? STATUS_OK : restart_log(store, err);
+    enum status st = store_write_log(store, err);
+    if (st == STATUS_OK)
+        wal_stop(store->wal);
+    return st;
+}
+
+void store_set_log_sync(struct store *store, enum log_sync sync)
+{
+    store->log_sync = sync;
+}
+
+struct buffer *store_log_frame(struct store *store)
+{
+    return store->wal != NULL && wal_is_on(store->wal) ? wal_frame(store->wal) : NULL;
+}
+
+bool store_log_is_written(const struct store *store)
+{
+    return wal_frame_is_empty(store->wal);
+}
+
+enum status store_write_log(struct store *store, struct error *err)
+{
+    struct wal *wal = store->wal;
+    if (store->log_lost) {
+        *err = store->log_failure;
+        return error_status(err);
+    }
+    if (!wal_is_on(wal) || (wal_frame_is_empty(wal) && !wal_has_failed(wal)))
+        return STATUS_OK;
+
+    store->counters.log_written += wal_frame(wal)->size;
+    enum status st = wal_write(wal, err);
+    if (st == STATUS_OK && store->log_sync == LOG_SYNC_ALWAYS)
+        st = wal_sync(wal, false, err);
+    if (st == STATUS_OK)
+        return STATUS_OK;
+
+    store_report(store, err);
+    st = restart_log(store, err);
+    if (st != STATUS_OK) {
+        error_prefix(err, "neither the log nor a commit could be written");
+        store->log_lost = true;
+        store->log_failure = *err;
+    }
+    return st;
+}

@@ -1,0 +1,318 @@
+/* Opening and closing a store, and the turn of its background work. */
+#include "base/random.h"
+#include "storage/engine/compactor.h"
+#include "storage/engine/due.h"
+#include "storage/engine/flusher.h"
+#include "storage/engine/logging.h"
+#include "storage/format/page_digest.h"
+
+#define DEFAULT_SEGMENT_SIZE (32 * MIB)
+#define BITMAP_CACHE_SIZE (8 * MIB)
+#define SMALLEST_CACHE (64 * KIB)
+
+enum {
+    GARBAGE_PER_TURN = 2048,
+    DISK_CHECK_INTERVAL_MS = 100,
+};
+
+/* ---- Versions ---- */
+
+struct retired_view {
+    struct job job;
+    struct view *view;
+};
+
+static void close_view(struct job *job)
+{
+    view_unref(CONTAINER_OF(job, struct retired_view, job)->view);
+}
+
+static void free_retired_view(struct job *job)
+{
+    free(CONTAINER_OF(job, struct retired_view, job));
+}
+
+void store_retire_view(struct store *store, struct view *view)
+{
+    if (view_unref_unless_last(view))
+        return;
+    if (store->workers == NULL) {
+        view_unref(view);
+        return;
+    }
+    struct retired_view *retired = xmalloc(sizeof *retired);
+    *retired = (struct retired_view){{.run = close_view, .done = free_retired_view}, view};
+    workers_submit(store->workers, LANE_CHORES, &retired->job);
+}
+
+void store_swap_view(struct store *store, struct view *view)
+{
+    struct view *old = store->view;
+    store->view = view;
+    store->reader.segment = NULL; /* it may be about to go */
+    tables_follow_view(store);
+    due_loader_follow_view(store->due);
+    store_retire_view(store, old);
+    compactor_maintain(store);
+}
+
+uint64_t store_version(const struct store *store)
+{
+    return store->view->version->facts.number;
+}
+
+struct slice store_catalog(const struct store *store)
+{
+    return buffer_slice(&store->view->version->catalog);
+}
+
+/* ---- Opening and closing ---- */
+
+static struct store *store_create(size_t cache_limit)
+{
+    struct store *store = xcalloc(1, sizeof *store);
+    cache_init(&store->cache, MAX_OF(cache_limit, SMALLEST_CACHE));
+    link_init(&store->dropped_tables);
+    store->open = batch_create(1);
+    return store;
+}
+
+static void start_from(struct store *store, struct view *view)
+{
+    const struct version_facts *facts = &view->version->facts;
+    store->view = view_ref(view);
+    store->secret = facts->secret;
+    store->next_table_id = facts->next_table_id;
+    store->next_value_id = facts->next_value_id;
+    store->pages = table_open(store, PAGES_TABLE);
+}
+
+static struct secret new_secret(const struct store_options *options)
+{
+    struct secret secret = {{mix64(options->seed), mix64(~options->seed)}};
+    if (!options->simulated)
+        random_from_system(&secret, sizeof secret);
+    return secret;
+}
+
+static void check_disk(struct store *store)
+{
+    struct fs *fs = store->folder.fs;
+    /* A volume that will not say is taken to have room. */
+    if (fs->space(fs, store->folder.path, &store->disk) != 0 || store->disk.total == 0)
+        store->disk = (struct disk_space){INT64_MAX, INT64_MAX};
+    store->disk_checked_at = store->now;
+}
+
+static enum status open_parts(struct store *store, struct error *err)
+{
+    const struct store_options *options = &store->options;
+    struct secret secret = new_secret(options);
+    enum read_method method = options->simulated ? READ_METHOD_THREADS : options->read_method;
+    enum status st = folder_open(&store->folder, options->fs, options->path, err);
+    if (st == STATUS_OK)
+        st = manifest_open(&store->folder, store->deletes, &secret, &store->manifest, err);
+    if (st == STATUS_OK)
+        st = workers_create(options->simulated, &store->workers, err);
+    if (st == STATUS_OK)
+        st = reads_create(store->workers, method, &store->reads, err);
+    return st;
+}
+
+enum status store_open(const struct store_options *options, struct store **out, struct error *err)
+{
+    struct store *store = store_create(options->cache_limit);
+    store->options = *options;
+    store->deletes = deletes_create(BITMAP_CACHE_SIZE);
+    enum status st = open_parts(store, err);
+    if (st != STATUS_OK) {
+        store_close(store);
+        return st;
+    }
+    start_from(store, manifest_latest(store->manifest));
+    const struct version_facts *facts = &store->view->version->facts;
+    store->supply.folder = &store->folder;
+    store->supply.segment_size =
+        options->segment_size != 0 ? options->segment_size : DEFAULT_SEGMENT_SIZE;
+    atomic_store(&store->supply.next_id, facts->next_segment_id);
+    store->wal = wal_create(&store->folder, facts->log_position);
+    store->syncer = syncer_create(store);
+    store->flusher = flusher_create(store);
+    store->compactor = compactor_create(store);
+    store->due = due_loader_create(store);
+    check_disk(store);
+    *out = store;
+    return STATUS_OK;
+}
+
+struct store *store_open_reader(struct store *store, size_t cache_limit)
+{
+    struct store *reader = store_create(cache_limit);
+    reader->parent = store;
+    start_from(reader, store->view);
+    deletes_pin(store->deletes, store_version(reader));
+    return reader;
+}
+
+static void close_background(struct store *store)
+{
+    atomic_store(&store->closing, true);
+    if (store->reads != NULL)
+        reads_destroy(store->reads);
+    if (store->workers != NULL)
+        workers_destroy(store->workers);
+    store->workers = NULL;
+    if (store->wal != NULL) {
+        due_loader_destroy(store->due);
+        compactor_destroy(store->compactor);
+        flusher_destroy(store->flusher);
+        syncer_destroy(store->syncer);
+        wal_destroy(store->wal);
+    }
+    if (store->view != NULL)
+        view_unref(store->view);
+    if (store->manifest != NULL)
+        manifest_close(store->manifest);
+    deletes_destroy(store->deletes);
+    folder_close(&store->folder);
+}
+
+void store_close(struct store *store)
+{
+    if (store->parent != NULL) {
+        deletes_unpin(store->parent->deletes, store_version(store));
+        store_retire_view(store->parent, store->view);
+    } else {
+        close_background(store);
+    }
+    batch_free(store->open);
+    tables_free(store);
+    cache_destroy(&store->cache);
+    row_reader_free(&store->reader);
+    block_free(&store->fetched_block);
+    VECTOR_FREE(&store->borrowed);
+    VECTOR_FREE(&store->holds);
+    free(store);
+}
+
+void store_after_fork(struct store *store)
+{
+    folder_unlock(&store->folder);
+}
+
+/* ---- Background work ---- */
+
+void store_report(struct store *store, const struct error *err)
+{
+    if (!atomic_load(&store->closing))
+        store->options.report(store->options.context, err);
+}
+
+void finish_watches(struct link *watches, const struct error *err)
+{
+    while (link_is_linked(watches)) {
+        struct store_watch *watch = CONTAINER_OF(link_pop(watches), struct store_watch, link);
+        watch->done(watch, err);
+    }
+}
+
+int store_descriptor(const struct store *store)
+{
+    return workers_descriptor(store->workers);
+}
+
+void store_poll(struct store *store)
+{
+    workers_collect(store->workers);
+    reads_advance(store->reads);
+}
+
+bool store_maintain(struct store *store, int64_t steady_ms)
+{
+    store->now = steady_ms;
+    store->cache.clock = (uint32_t)(steady_ms / 1000);
+    if (steady_ms - store->disk_checked_at >= DISK_CHECK_INTERVAL_MS)
+        check_disk(store);
+
+    /* Evicting comes first, so that the rows read below are still there for their waiters. */
+    cache_collect(&store->cache, GARBAGE_PER_TURN);
+    cache_trim(&store->cache);
+    bool more = store->cache.garbage.count > 0;
+    more |= tables_sweep(store);
+    more |= cache_shrink(&store->cache);
+    more |= flusher_maintain(store);
+    compactor_maintain(store);
+    syncer_maintain(store);
+    reads_advance(store->reads);
+    return more;
+}
+
+bool store_run_job(struct store *store, uint64_t choice)
+{
+    return workers_run_one(store->workers, choice);
+}
+
+bool store_has_room(const struct store *store)
+{
+    uint64_t compaction = MIN_OF(4 * (uint64_t)store->supply.segment_size, store->disk.total / 8);
+    uint64_t log = MIN_OF((uint64_t)128 * MIB, store->disk.total / 16);
+    return store->disk.free > compaction + log + store->cache.unflushed_bytes;
+}
+
+/* ---- The rest ---- */
+
+struct error *store_error(struct store *store)
+{
+    return &store->error;
+}
+
+void store_set_cache_limit(struct store *store, size_t limit)
+{
+    store->cache.limit = MAX_OF(limit, SMALLEST_CACHE);
+}
+
+void store_empty_cache(struct store *store)
+{
+    cache_empty(&store->cache);
+}
+
+uint64_t store_hash(const struct store *store, struct slice bytes)
+{
+    return digest_of(&store->secret, bytes).high;
+}
+
+void store_get_stats(const struct store *store, struct store_stats *stats)
+{
+    const struct view *view = store->view;
+    const struct cache *cache = &store->cache;
+    struct deletes_stats bitmaps = deletes_get_stats(store->deletes);
+    *stats = store->counters;
+    stats->version = store_version(store);
+    stats->rowsets = view->rowset_count;
+    stats->segments = view->segment_count;
+    stats->live_rows = view->totals.live_rows;
+    stats->dead_rows = view->totals.dead_rows;
+    stats->live_bytes = view_live_bytes(&view->totals);
+    stats->file_bytes = view->totals.file_bytes;
+    stats->log_position = wal_position(store->wal);
+    stats->log_bytes = stats->log_position - view->version->facts.log_position;
+    stats->disk_free_bytes = store->disk.free;
+    stats->index_memory = view->memory;
+    stats->cache_limit = cache->limit;
+    stats->cache_used = cache->row_bytes + cache->index_bytes;
+    stats->cache_resident = arena_resident(&cache->arena);
+    stats->cached_rows = cache->row_count;
+    stats->changed_bytes = cache->unflushed_bytes;
+    stats->evictions = cache->evictions;
+    stats->bitmap_cache_hits = bitmaps.hits;
+    stats->bitmap_cache_misses = bitmaps.misses;
+    stats->read_method = reads_method_name(store->reads);
+    stats->compacting = compactor_is_running(store);
+    flusher_get_stats(store, stats);
+}
+
+void store_reset_stats(struct store *store)
+{
+    store->counters = (struct store_stats){0};
+    store->cache.evictions = 0;
+}

@@ -1,0 +1,110 @@
+/* Opening and dropping tables. */
+#include "storage/engine/engine.h"
+#include "storage/format/page_digest.h"
+
+static struct table *any_table_on_shelf(const struct store *store, size_t number)
+{
+    struct shelf *shelf = store->cache.shelves.items[number];
+    return shelf != NULL ? CONTAINER_OF(shelf, struct table, shelf) : NULL;
+}
+
+struct table *table_on_shelf(const struct store *store, uint16_t shelf)
+{
+    struct table *table = any_table_on_shelf(store, shelf);
+    return table != NULL && table->dropped_in == 0 ? table : NULL;
+}
+
+static struct table *add_table(struct store *store, uint32_t id)
+{
+    struct table *table = xcalloc(1, sizeof *table);
+    table->store = store;
+    table->id = id;
+    table->stored = view_find_table(store->view, id);
+    link_init(&table->changes);
+    link_init(&table->dropped_link);
+    cache_add_shelf(&store->cache, &table->shelf, id == PAGES_TABLE);
+    return table;
+}
+
+struct table *table_open(struct store *store, uint32_t id)
+{
+    for (size_t i = 0; i < store->cache.shelves.count; i++) {
+        struct table *table = table_on_shelf(store, (uint16_t)i);
+        if (table != NULL && table->id == id)
+            return table;
+    }
+    return add_table(store, id);
+}
+
+struct table *table_create(struct store *store)
+{
+    return add_table(store, store->next_table_id++);
+}
+
+uint32_t table_id(const struct table *table)
+{
+    return table->id;
+}
+
+static void free_table(struct table *table)
+{
+    while (!cache_remove_shelf(&table->store->cache, &table->shelf)) {
+    }
+    free(table);
+}
+
+void table_drop(struct table *table)
+{
+    struct store *store = table->store;
+    store->waiter = NULL;
+    if (table->stored == NULL && !link_is_linked(&table->changes) &&
+        table->shelf.index.part_count == 0) {
+        free_table(table);
+        return;
+    }
+    /* Flushes may still be reading its rows, so it stays until this epoch has been flushed. */
+    table->dropped_in = store->open->epoch;
+    link_append(&store->dropped_tables, &table->dropped_link);
+    store->dropped_count++;
+    VECTOR_PUSH(&store->open->dropped_tables, table->id);
+    store->open->frees_disk = true;
+    store->open->change_count++;
+}
+
+void tables_follow_view(struct store *store)
+{
+    for (size_t i = 0; i < store->cache.shelves.count; i++) {
+        struct table *table = any_table_on_shelf(store, i);
+        if (table != NULL)
+            table->stored = view_find_table(store->view, table->id);
+    }
+}
+
+bool tables_sweep(struct store *store)
+{
+    const int parts_per_call = 8;
+    for (int i = 0; i < parts_per_call; i++) {
+        if (store->dropped_count == 0)
+            return false;
+        struct table *table = CONTAINER_OF(store->dropped_tables.next, struct table, dropped_link);
+        if (table->dropped_in > store->cache.flushed_epoch)
+            return false;
+        if (cache_remove_shelf(&store->cache, &table->shelf)) {
+            link_pop(&store->dropped_tables);
+            store->dropped_count--;
+            free(table);
+        }
+    }
+    return true;
+}
+
+void tables_free(struct store *store)
+{
+    /* The rows go with the arena, all at once. */
+    for (size_t i = 0; i < store->cache.shelves.count; i++) {
+        struct table *table = any_table_on_shelf(store, i);
+        if (table != NULL)
+            free(table->shelf.index.entries);
+        free(table);
+    }
+}

@@ -1,0 +1,130 @@
+#include "storage/format/bitmap.h"
+
+#include <roaring/roaring.h>
+#include <stdatomic.h>
+
+#include "base/alloc.h"
+#include "base/codec.h"
+
+struct bitmap {
+    atomic_uint references;
+    roaring_bitmap_t *rows;
+};
+
+static struct bitmap *wrap(roaring_bitmap_t *rows)
+{
+    if (rows == NULL)
+        out_of_memory(sizeof *rows);
+    struct bitmap *bitmap = xmalloc(sizeof *bitmap);
+    atomic_init(&bitmap->references, 1);
+    bitmap->rows = rows;
+    return bitmap;
+}
+
+struct bitmap *bitmap_create(void)
+{
+    return wrap(roaring_bitmap_create());
+}
+
+struct bitmap *bitmap_copy(const struct bitmap *bitmap)
+{
+    return bitmap == NULL ? bitmap_create() : wrap(roaring_bitmap_copy(bitmap->rows));
+}
+
+struct bitmap *bitmap_ref(struct bitmap *bitmap)
+{
+    if (bitmap != NULL)
+        atomic_fetch_add(&bitmap->references, 1);
+    return bitmap;
+}
+
+void bitmap_unref(struct bitmap *bitmap)
+{
+    if (bitmap == NULL || atomic_fetch_sub(&bitmap->references, 1) > 1)
+        return;
+    roaring_bitmap_free(bitmap->rows);
+    free(bitmap);
+}
+
+void bitmap_add(struct bitmap *bitmap, uint32_t row)
+{
+    roaring_bitmap_add(bitmap->rows, row);
+}
+
+void bitmap_add_range(struct bitmap *bitmap, uint32_t first, uint32_t end)
+{
+    if (first < end)
+        roaring_bitmap_add_range_closed(bitmap->rows, first, end - 1);
+}
+
+void bitmap_add_all(struct bitmap *bitmap, const struct bitmap *other)
+{
+    if (other != NULL)
+        roaring_bitmap_or_inplace(bitmap->rows, other->rows);
+}
+
+void bitmap_remove_all(struct bitmap *bitmap, const struct bitmap *other)
+{
+    if (other != NULL)
+        roaring_bitmap_andnot_inplace(bitmap->rows, other->rows);
+}
+
+void bitmap_keep_below(struct bitmap *bitmap, uint32_t end)
+{
+    roaring_bitmap_remove_range_closed(bitmap->rows, end, UINT32_MAX);
+}
+
+void bitmap_pack(struct bitmap *bitmap)
+{
+    (void)roaring_bitmap_run_optimize(bitmap->rows);
+    (void)roaring_bitmap_shrink_to_fit(bitmap->rows);
+}
+
+bool bitmap_has(const struct bitmap *bitmap, uint32_t row)
+{
+    return bitmap != NULL && roaring_bitmap_contains(bitmap->rows, row);
+}
+
+uint32_t bitmap_count(const struct bitmap *bitmap)
+{
+    return bitmap == NULL ? 0 : (uint32_t)roaring_bitmap_get_cardinality(bitmap->rows);
+}
+
+uint32_t bitmap_count_common(const struct bitmap *a, const struct bitmap *b)
+{
+    return a == NULL || b == NULL ? 0 : (uint32_t)roaring_bitmap_and_cardinality(a->rows, b->rows);
+}
+
+size_t bitmap_memory(const struct bitmap *bitmap)
+{
+    return bitmap == NULL ? 0 : roaring_bitmap_portable_size_in_bytes(bitmap->rows);
+}
+
+uint32_t *bitmap_rows(const struct bitmap *bitmap)
+{
+    uint32_t *rows = xcalloc(bitmap_count(bitmap), sizeof *rows);
+    if (bitmap != NULL)
+        roaring_bitmap_to_uint32_array(bitmap->rows, rows);
+    return rows;
+}
+
+void bitmap_encode(struct buffer *out, const struct bitmap *bitmap)
+{
+    size_t size = roaring_bitmap_portable_size_in_bytes(bitmap->rows);
+    encode_varint(out, size);
+    (void)roaring_bitmap_portable_serialize(bitmap->rows, buffer_extend(out, size));
+}
+
+struct bitmap *bitmap_decode(struct slice bytes, uint32_t row_limit)
+{
+    if (roaring_bitmap_portable_deserialize_size(bytes.data, bytes.size) != bytes.size)
+        return NULL;
+    roaring_bitmap_t *rows = roaring_bitmap_portable_deserialize_safe(bytes.data, bytes.size);
+    if (rows == NULL)
+        return NULL;
+    if (!roaring_bitmap_is_empty(rows) && roaring_bitmap_maximum(rows) >= row_limit) {
+        roaring_bitmap_free(rows);
+        return NULL;
+    }
+    return wrap(rows);
+}

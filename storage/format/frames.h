@@ -1,0 +1,62 @@
+/* A file that grows by sealed frames: the form of the log and of the manifest.
+ *
+ * After the header comes the sync mark, rewritten in place: a size that the file is known to have
+ * been synced to. A bad frame before the mark is damage; one after it is a torn tail. The mark is
+ * written after the sync that it tells of, so it can only understate.
+ *
+ * Format: docs/file-format.md, "Framed files". */
+#ifndef STORAGE_FORMAT_FRAMES_H
+#define STORAGE_FORMAT_FRAMES_H
+
+#include "storage/format/seal.h"
+#include "storage/fs/window.h"
+
+enum {
+    FRAME_HEADER_SIZE = 8,
+    FIRST_FRAME_OFFSET = FILE_HEADER_SIZE + 8 + SEAL_SIZE,
+};
+
+struct framed_file {
+    struct file *file;
+    uint64_t id;
+    uint64_t size;
+    uint64_t mark;
+};
+
+/* Writes the header to an empty file. */
+MUST_CHECK enum status framed_start(struct framed_file *framed, struct file *file,
+                                    const char *magic, uint64_t id, struct error *err);
+
+/* Reads the header. Frames may be appended only after framed_cut(). */
+MUST_CHECK enum status framed_open(struct framed_file *framed, struct file *file, const char *magic,
+                                   uint64_t id, struct error *err);
+
+/* Empties `frame`, leaving room for its header. The contents are appended to it. */
+void frame_begin(struct buffer *frame);
+
+/* Spoils `frame`, which must have contents. */
+MUST_CHECK enum status framed_append(struct framed_file *framed, struct buffer *frame,
+                                     struct error *err);
+
+/* Records that the first `size` bytes have been synced. */
+MUST_CHECK enum status framed_set_mark(struct framed_file *framed, uint64_t size,
+                                       struct error *err);
+
+/* Removes what follows `size`, durably: else it could come back behind new frames. */
+MUST_CHECK enum status framed_cut(struct framed_file *framed, uint64_t size, struct error *err);
+
+struct frame_reader {
+    const struct framed_file *framed;
+    struct window window;
+    uint64_t offset; /* the end of the last good frame */
+};
+
+struct frame_reader frame_reader_of(const struct framed_file *framed);
+
+/* STATUS_NOT_FOUND at the end or at a torn tail. `*contents` is borrowed until the next call. */
+MUST_CHECK enum status frame_reader_next(struct frame_reader *reader, struct slice *contents,
+                                         struct error *err);
+
+void frame_reader_free(struct frame_reader *reader);
+
+#endif

@@ -1,0 +1,30 @@
+/* Checksums, and the header that every file starts with. Format: docs/file-format.md.
+ *
+ * A sealed run of bytes is followed by its checksum, which also covers the file's id and the run's
+ * offset: bytes that are whole but in the wrong place do not pass. */
+#ifndef STORAGE_FORMAT_SEAL_H
+#define STORAGE_FORMAT_SEAL_H
+
+#include "base/buffer.h"
+#include "storage/fs/fs.h"
+
+enum {
+    FORMAT_VERSION = 1,
+    SEAL_SIZE = 8,
+    MAGIC_SIZE = 8,
+    FILE_HEADER_SIZE = MAGIC_SIZE + 4 + 8 + SEAL_SIZE,
+};
+
+/* Seals what `out` holds from `start` on, which will lie at `offset` in the file. */
+void seal(struct buffer *out, size_t start, uint64_t file_id, uint64_t offset);
+
+/* Checks a sealed run, and takes the checksum off its end. */
+MUST_CHECK bool unseal(struct slice *bytes, uint64_t file_id, uint64_t offset);
+
+void file_header_encode(struct buffer *out, const char *magic, uint64_t file_id);
+
+/* STATUS_INVALID for a file of a newer format. */
+MUST_CHECK enum status file_header_check(struct file *file, const char *magic, uint64_t file_id,
+                                         struct error *err);
+
+#endif

@@ -1,0 +1,122 @@
+#include "storage/fs/folder.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <libgen.h>
+
+#include "base/decimal.h"
+
+enum status folder_open(struct folder *folder, struct fs *fs, const char *path, struct error *err)
+{
+    int code = fs->make_folder(fs, path);
+    if (code != 0 && code != EEXIST)
+        return error_from_errno(err, code, "could not create the folder \"%s\"", path);
+
+    struct file *lock;
+    char *lock_path = xasprintf("%s/lock", path);
+    code = fs->open(fs, lock_path, OPEN_LOCK, &lock);
+    free(lock_path);
+    if (code == EWOULDBLOCK) {
+        error_format(err, STATUS_INVALID, "the store \"%s\" is in use by another process", path);
+        err->hint = "Stop that one first, or give this one a folder of its own.";
+        return STATUS_INVALID;
+    }
+    if (code != 0)
+        return error_from_errno(err, code, "could not lock the store \"%s\"", path);
+    *folder = (struct folder){.fs = fs, .path = xstrdup(path), .lock = lock};
+    return STATUS_OK;
+}
+
+void folder_unlock(struct folder *folder)
+{
+    file_close(folder->lock);
+    folder->lock = NULL;
+}
+
+void folder_close(struct folder *folder)
+{
+    folder_unlock(folder);
+    free(folder->path);
+    folder->path = NULL;
+}
+
+static enum status sync_path(struct fs *fs, const char *path, struct error *err)
+{
+    int code = fs->sync_folder(fs, path);
+    return code == 0 ? STATUS_OK
+                     : error_from_errno(err, code, "could not sync the folder \"%s\"", path);
+}
+
+enum status folder_sync(const struct folder *folder, struct error *err)
+{
+    return sync_path(folder->fs, folder->path, err);
+}
+
+enum status folder_sync_parent(const struct folder *folder, struct error *err)
+{
+    char *copy = xstrdup(folder->path);
+    enum status st = sync_path(folder->fs, dirname(copy), err);
+    free(copy);
+    return st;
+}
+
+static char *path_of(const struct folder *folder, uint64_t number, const char *suffix)
+{
+    return xasprintf("%s/%06" PRIu64 "%s", folder->path, number, suffix);
+}
+
+enum status folder_open_file(const struct folder *folder, uint64_t number, const char *suffix,
+                             enum open_mode mode, struct file **out, struct error *err)
+{
+    char *path = path_of(folder, number, suffix);
+    enum status st = file_open(folder->fs, path, mode, out, err);
+    free(path);
+    return st;
+}
+
+enum status folder_remove_file(const struct folder *folder, uint64_t number, const char *suffix,
+                               struct error *err)
+{
+    char *path = path_of(folder, number, suffix);
+    int code = folder->fs->remove(folder->fs, path);
+    enum status st =
+        code == 0 ? STATUS_OK : error_from_errno(err, code, "could not remove \"%s\"", path);
+    free(path);
+    return st;
+}
+
+struct listing {
+    struct slice suffix;
+    number_list *numbers;
+};
+
+static void note_name(void *context, const char *name)
+{
+    struct listing *listing = context;
+    struct slice digits = slice_of(name, strspn(name, "0123456789"));
+    if (!slice_equal(slice_from_string(name + digits.size), listing->suffix))
+        return;
+    while (digits.size > 1 && digits.data[0] == '0')
+        digits = slice_after(digits, 1);
+    uint64_t number;
+    if (decimal_to_uint64(digits, &number))
+        VECTOR_PUSH(listing->numbers, number);
+}
+
+int compare_numbers(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a;
+    uint64_t right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
+enum status folder_list(const struct folder *folder, const char *suffix, number_list *numbers,
+                        struct error *err)
+{
+    struct listing listing = {slice_from_string(suffix), numbers};
+    int code = folder->fs->list_folder(folder->fs, folder->path, note_name, &listing);
+    if (code != 0)
+        return error_from_errno(err, code, "could not list the folder \"%s\"", folder->path);
+    VECTOR_SORT(numbers, compare_numbers);
+    return STATUS_OK;
+}

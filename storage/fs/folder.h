@@ -1,0 +1,43 @@
+/* The store's folder, and the numbered files in it. */
+#ifndef STORAGE_FS_FOLDER_H
+#define STORAGE_FS_FOLDER_H
+
+#include "base/vector.h"
+#include "storage/fs/fs.h"
+
+#define SEGMENT_SUFFIX ".seg"
+#define LOG_SUFFIX ".log"
+
+struct folder {
+    struct fs *fs;
+    char *path;
+    struct file *lock;
+};
+
+/* Makes the folder if it is missing, and locks it against other processes. */
+MUST_CHECK enum status folder_open(struct folder *folder, struct fs *fs, const char *path,
+                                   struct error *err);
+void folder_unlock(struct folder *folder);
+void folder_close(struct folder *folder);
+
+MUST_CHECK enum status folder_sync(const struct folder *folder, struct error *err);
+
+/* Makes the folder's own name durable. */
+MUST_CHECK enum status folder_sync_parent(const struct folder *folder, struct error *err);
+
+MUST_CHECK enum status folder_open_file(const struct folder *folder, uint64_t number,
+                                        const char *suffix, enum open_mode mode, struct file **out,
+                                        struct error *err);
+MUST_CHECK enum status folder_remove_file(const struct folder *folder, uint64_t number,
+                                          const char *suffix, struct error *err);
+
+typedef VECTOR(uint64_t) number_list;
+
+/* For qsort() and bsearch(). */
+int compare_numbers(const void *a, const void *b);
+
+/* Appends the numbers of the files with this suffix, and sorts the list. */
+MUST_CHECK enum status folder_list(const struct folder *folder, const char *suffix,
+                                   number_list *numbers, struct error *err);
+
+#endif

@@ -1,0 +1,71 @@
+#include "storage/fs/fs.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/alloc.h"
+
+static enum status outcome(int code, const char *action, const char *path, struct error *err)
+{
+    return code == 0 ? STATUS_OK : error_from_errno(err, code, "could not %s \"%s\"", action, path);
+}
+
+enum status file_open(struct fs *fs, const char *path, enum open_mode mode, struct file **out,
+                      struct error *err)
+{
+    return outcome(fs->open(fs, path, mode, out), mode == OPEN_CREATE ? "create" : "open", path,
+                   err);
+}
+
+enum status file_read(struct file *file, uint64_t offset, char *into, size_t size,
+                      enum read_mode mode, struct error *err)
+{
+    size_t got = 0;
+    int code = file->fs->read(file, offset, into, size, mode, &got);
+    if (code == EAGAIN && mode == READ_CACHED)
+        return STATUS_WAIT;
+    if (code == 0 && got < size)
+        return file_damaged(file, offset + got, "the file ends too soon", err);
+    return outcome(code, "read", file->path, err);
+}
+
+enum status file_write(struct file *file, uint64_t offset, struct slice bytes, struct error *err)
+{
+    return outcome(file->fs->write(file, offset, bytes), "write", file->path, err);
+}
+
+enum status file_sync(struct file *file, struct error *err)
+{
+    return outcome(file->fs->sync(file), "sync", file->path, err);
+}
+
+enum status file_truncate(struct file *file, uint64_t size, struct error *err)
+{
+    return outcome(file->fs->truncate(file, size), "shorten", file->path, err);
+}
+
+enum status file_size(struct file *file, uint64_t *size, struct error *err)
+{
+    return outcome(file->fs->size(file, size), "get the size of", file->path, err);
+}
+
+void file_close(struct file *file)
+{
+    if (file != NULL)
+        file->fs->close(file);
+}
+
+void file_discard(struct file *file)
+{
+    if (file != NULL)
+        (void)file->fs->remove(file->fs, file->path);
+    file_close(file);
+}
+
+void file_describe_damage(const struct file *file, uint64_t offset, const char *what,
+                          struct error *err)
+{
+    error_format(err, STATUS_DAMAGED, "\"%s\" is damaged at byte %" PRIu64 ": %s", file->path,
+                 offset, what);
+    err->hint = "Check the disk, and restore the store from a backup.";
+}

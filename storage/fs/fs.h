@@ -1,0 +1,86 @@
+/* The one way to files. Tests replace it, to fail any call or to cut the power.
+ *
+ * The operations return 0 or an errno value, and may be called from several threads at once. What
+ * has not been synced may be lost: a file's bytes until sync(), its name until sync_folder(). */
+#ifndef STORAGE_FS_FS_H
+#define STORAGE_FS_FS_H
+
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/slice.h"
+
+struct fs;
+
+struct file {
+    struct fs *fs;
+    char *path;
+    int descriptor; /* -1 unless it is a file of the kernel's */
+};
+
+enum open_mode {
+    OPEN_READ,
+    OPEN_UPDATE,
+    OPEN_CREATE, /* empties a file that is there */
+    OPEN_LOCK,   /* creates; EWOULDBLOCK while another holds it open this way */
+};
+
+enum read_mode {
+    READ_BLOCKING,
+    READ_CACHED, /* may give EAGAIN rather than wait for the disk */
+};
+
+struct disk_space {
+    uint64_t free;
+    uint64_t total;
+};
+
+typedef void (*name_visitor)(void *context, const char *name);
+
+struct fs {
+    int (*open)(struct fs *fs, const char *path, enum open_mode mode, struct file **out);
+    int (*remove)(struct fs *fs, const char *path);
+    int (*rename)(struct fs *fs, const char *from, const char *to);
+    int (*make_folder)(struct fs *fs, const char *path);
+    int (*sync_folder)(struct fs *fs, const char *path);
+    int (*list_folder)(struct fs *fs, const char *path, name_visitor visit, void *context);
+    int (*space)(struct fs *fs, const char *path, struct disk_space *space);
+
+    /* `*got` is less than `size` only at the end of the file. */
+    int (*read)(struct file *file, uint64_t offset, char *into, size_t size, enum read_mode mode,
+                size_t *got);
+    int (*write)(struct file *file, uint64_t offset, struct slice bytes);
+    int (*sync)(struct file *file);
+    int (*truncate)(struct file *file, uint64_t size);
+    int (*size)(struct file *file, uint64_t *size);
+    void (*close)(struct file *file);
+};
+
+/* The kernel's file system. */
+struct fs posix_fs(void);
+
+/* The same operations, with errors that name the file. */
+
+MUST_CHECK enum status file_open(struct fs *fs, const char *path, enum open_mode mode,
+                                 struct file **out, struct error *err);
+
+/* All `size` bytes, or STATUS_DAMAGED. STATUS_WAIT if READ_CACHED did not find them. */
+MUST_CHECK enum status file_read(struct file *file, uint64_t offset, char *into, size_t size,
+                                 enum read_mode mode, struct error *err);
+MUST_CHECK enum status file_write(struct file *file, uint64_t offset, struct slice bytes,
+                                  struct error *err);
+MUST_CHECK enum status file_sync(struct file *file, struct error *err);
+MUST_CHECK enum status file_truncate(struct file *file, uint64_t size, struct error *err);
+MUST_CHECK enum status file_size(struct file *file, uint64_t *size, struct error *err);
+
+/* Both accept NULL. A file that could not be removed is met again at the next start. */
+void file_close(struct file *file);
+void file_discard(struct file *file);
+
+/* Fills `err` and yields STATUS_DAMAGED. */
+#define file_damaged(file, offset, what, err) \
+    (file_describe_damage(file, offset, what, err), STATUS_DAMAGED)
+void file_describe_damage(const struct file *file, uint64_t offset, const char *what,
+                          struct error *err);
+
+#endif

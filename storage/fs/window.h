@@ -1,0 +1,32 @@
+/* Reads a file through a buffer, so that nearby reads share one call. */
+#ifndef STORAGE_FS_WINDOW_H
+#define STORAGE_FS_WINDOW_H
+
+#include "base/buffer.h"
+#include "storage/fs/fs.h"
+
+struct extent {
+    uint64_t offset;
+    size_t size;
+};
+
+struct window {
+    struct file *file;
+    size_t read_ahead; /* the size of a read, unless more is asked for or `end` comes first */
+    uint64_t end;
+    enum read_mode mode;
+
+    struct extent last_read; /* or, after STATUS_WAIT, what it tried to read */
+    struct buffer bytes;
+};
+
+/* Turns to another file, keeping the buffer. */
+void window_move(struct window *window, struct file *file, uint64_t end);
+
+/* `*bytes` is borrowed until the next call. */
+MUST_CHECK enum status window_read(struct window *window, struct extent wanted, struct slice *bytes,
+                                   struct error *err);
+
+void window_free(struct window *window);
+
+#endif

@@ -1,0 +1,341 @@
+#include "storage/log/wal.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "storage/format/frames.h"
+
+#define LOG_MAGIC "kvd-log\n"
+#define KEPT_FRAME_CAPACITY (2 * MIB)
+
+struct log_file {
+    struct framed_file framed; /* its id is its first position */
+    _Atomic uint64_t written;  /* framed.size, for the threads that sync */
+    uint64_t synced;
+    bool name_synced;
+};
+
+struct wal {
+    const struct folder *folder;
+    struct log_file *current; /* NULL while the log is off */
+    struct buffer frame;
+    uint64_t position;
+
+    /* Held across syncs, which the kernel would otherwise tell of a failure only one of. Guards the
+     * files' sync state and marks, and keeps them from being removed. */
+    pthread_mutex_t sync_lock;
+    uint64_t trusted_from; /* files before this position were given up by a restart */
+    atomic_bool failed;
+
+    pthread_mutex_t files_lock; /* never held across I/O */
+    VECTOR(struct log_file *) files;
+};
+
+struct wal *wal_create(const struct folder *folder, uint64_t position)
+{
+    struct wal *wal = xcalloc(1, sizeof *wal);
+    wal->folder = folder;
+    wal->position = position;
+    pthread_mutex_init(&wal->sync_lock, NULL);
+    pthread_mutex_init(&wal->files_lock, NULL);
+    frame_begin(&wal->frame);
+    return wal;
+}
+
+void wal_destroy(struct wal *wal)
+{
+    for (size_t i = 0; i < wal->files.count; i++) {
+        file_close(wal->files.items[i]->framed.file);
+        free(wal->files.items[i]);
+    }
+    VECTOR_FREE(&wal->files);
+    buffer_free(&wal->frame);
+    pthread_mutex_destroy(&wal->files_lock);
+    pthread_mutex_destroy(&wal->sync_lock);
+    free(wal);
+}
+
+bool wal_is_on(const struct wal *wal)
+{
+    return wal->current != NULL;
+}
+
+bool wal_has_failed(struct wal *wal)
+{
+    return atomic_load_explicit(&wal->failed, memory_order_relaxed);
+}
+
+uint64_t wal_position(const struct wal *wal)
+{
+    return wal->position;
+}
+
+struct buffer *wal_frame(struct wal *wal)
+{
+    return &wal->frame;
+}
+
+bool wal_frame_is_empty(const struct wal *wal)
+{
+    return wal->frame.size == FRAME_HEADER_SIZE;
+}
+
+static void make_current(struct wal *wal, const struct framed_file *framed)
+{
+    wal->current = xcalloc(1, sizeof *wal->current);
+    wal->current->framed = *framed;
+    atomic_init(&wal->current->written, framed->size);
+    pthread_mutex_lock(&wal->files_lock);
+    VECTOR_PUSH(&wal->files, wal->current);
+    pthread_mutex_unlock(&wal->files_lock);
+}
+
+static struct log_file *file_at(struct wal *wal, size_t index)
+{
+    pthread_mutex_lock(&wal->files_lock);
+    struct log_file *file = index < wal->files.count ? wal->files.items[index] : NULL;
+    pthread_mutex_unlock(&wal->files_lock);
+    return file;
+}
+
+/* ---- Appending ---- */
+
+static enum status start_file(struct wal *wal, struct error *err)
+{
+    struct file *file;
+    enum status st =
+        folder_open_file(wal->folder, wal->position, LOG_SUFFIX, OPEN_CREATE, &file, err);
+    if (st != STATUS_OK)
+        return st;
+    struct framed_file framed;
+    st = framed_start(&framed, file, LOG_MAGIC, wal->position, err);
+    if (st == STATUS_OK)
+        make_current(wal, &framed);
+    else
+        file_discard(file);
+    return st;
+}
+
+enum status wal_roll(struct wal *wal, struct error *err)
+{
+    assert(wal_frame_is_empty(wal));
+    return wal->current->framed.id == wal->position ? STATUS_OK : start_file(wal, err);
+}
+
+void wal_stop(struct wal *wal)
+{
+    wal->current = NULL;
+    frame_begin(&wal->frame);
+}
+
+enum status wal_restart(struct wal *wal, struct error *err)
+{
+    wal_stop(wal);
+    wal->position++;
+    pthread_mutex_lock(&wal->sync_lock);
+    wal->trusted_from = wal->position;
+    atomic_store(&wal->failed, false);
+    pthread_mutex_unlock(&wal->sync_lock);
+    return start_file(wal, err);
+}
+
+static enum status refuse_if_failed(struct wal *wal, struct error *err)
+{
+    if (!wal_has_failed(wal))
+        return STATUS_OK;
+    return error_set(err, STATUS_IO, "the log in \"%s\" could not be written or synced",
+                     wal->folder->path);
+}
+
+enum status wal_write(struct wal *wal, struct error *err)
+{
+    enum status st = refuse_if_failed(wal, err);
+    if (st != STATUS_OK || wal_frame_is_empty(wal))
+        return st;
+
+    /* The position moves on even after a failure, as the frame may have reached the disk. */
+    wal->position += wal->frame.size - FRAME_HEADER_SIZE;
+    st = framed_append(&wal->current->framed, &wal->frame, err);
+    if (st == STATUS_OK)
+        atomic_store(&wal->current->written, wal->current->framed.size);
+    else
+        atomic_store(&wal->failed, true);
+    buffer_reset(&wal->frame, KEPT_FRAME_CAPACITY);
+    frame_begin(&wal->frame);
+    return st;
+}
+
+/* ---- Syncing and trimming ---- */
+
+static enum status sync_file(struct wal *wal, struct log_file *file, struct error *err)
+{
+    enum status st = refuse_if_failed(wal, err);
+    uint64_t written = atomic_load(&file->written);
+    if (st == STATUS_OK && file->synced < written)
+        st = file_sync(file->framed.file, err);
+    if (st == STATUS_OK && !file->name_synced)
+        st = folder_sync(wal->folder, err);
+    if (st != STATUS_OK) {
+        atomic_store(&wal->failed, true);
+        return st;
+    }
+    file->synced = written;
+    file->name_synced = true;
+    return STATUS_OK;
+}
+
+enum status wal_sync(struct wal *wal, bool mark, struct error *err)
+{
+    enum status st = STATUS_OK;
+    pthread_mutex_lock(&wal->sync_lock);
+    struct log_file *file = file_at(wal, 0);
+    for (size_t i = 1; file != NULL && st == STATUS_OK; i++) {
+        /* Asked first: if a file has a successor before its sync, that sync covers all of it. */
+        struct log_file *next = file_at(wal, i);
+        if (file->framed.id >= wal->trusted_from) {
+            st = sync_file(wal, file, err);
+            if (st == STATUS_OK && mark && file->framed.mark < file->synced)
+                st = framed_set_mark(&file->framed, file->synced, err);
+        }
+        file = next;
+    }
+    pthread_mutex_unlock(&wal->sync_lock);
+    return st;
+}
+
+enum status wal_secure(struct wal *wal, uint64_t position, struct error *err)
+{
+    pthread_mutex_lock(&wal->sync_lock);
+    struct log_file *file = file_at(wal, 0);
+    for (size_t i = 1; file != NULL && file->framed.id != position; i++)
+        file = file_at(wal, i);
+    assert(file != NULL);
+    enum status st = file->name_synced ? STATUS_OK : sync_file(wal, file, err);
+    pthread_mutex_unlock(&wal->sync_lock);
+    return st;
+}
+
+void wal_trim(struct wal *wal, uint64_t position)
+{
+    for (;;) {
+        struct log_file *oldest = file_at(wal, 0);
+        if (oldest == NULL || oldest->framed.id >= position)
+            return;
+        pthread_mutex_lock(&wal->sync_lock);
+        pthread_mutex_lock(&wal->files_lock);
+        VECTOR_REMOVE(&wal->files, 0);
+        pthread_mutex_unlock(&wal->files_lock);
+        pthread_mutex_unlock(&wal->sync_lock);
+        file_discard(oldest->framed.file);
+        free(oldest);
+    }
+}
+
+/* ---- Recovery ---- */
+
+static enum status replay_frames(struct wal *wal, struct framed_file *framed,
+                                 struct wal_replay *replay, struct error *err)
+{
+    struct frame_reader reader = frame_reader_of(framed);
+    struct slice frame;
+    enum status st;
+    while ((st = frame_reader_next(&reader, &frame, err)) == STATUS_OK) {
+        st = replay->visit(replay->context, frame, err);
+        if (st != STATUS_OK) {
+            error_prefix(err, "could not replay \"%s\"", framed->file->path);
+            break;
+        }
+        wal->position += frame.size;
+    }
+    frame_reader_free(&reader);
+    if (st != STATUS_NOT_FOUND)
+        return st;
+    replay->dropped_bytes += framed->size - reader.offset;
+    return framed_cut(framed, reader.offset, err);
+}
+
+/* Whether a power cut came before the header reached the disk, which leaves nothing or zeros. */
+static bool header_is_unwritten(struct file *file)
+{
+    static const char zeros[FILE_HEADER_SIZE];
+    char header[FILE_HEADER_SIZE];
+    size_t got;
+    return file->fs->read(file, 0, header, sizeof header, READ_BLOCKING, &got) == 0 &&
+           memcmp(header, zeros, got) == 0;
+}
+
+/* Replays the file if it continues the log. Otherwise gives STATUS_NOT_FOUND, provided that nothing
+ * in it was known to be durable. */
+static enum status recover_file(struct wal *wal, uint64_t start, struct wal_replay *replay,
+                                struct error *err)
+{
+    struct file *file;
+    enum status st = folder_open_file(wal->folder, start, LOG_SUFFIX, OPEN_UPDATE, &file, err);
+    if (st != STATUS_OK)
+        return st;
+
+    struct framed_file framed;
+    st = framed_open(&framed, file, LOG_MAGIC, start, err);
+    if (st == STATUS_DAMAGED && wal_is_on(wal) && header_is_unwritten(file)) {
+        st = STATUS_NOT_FOUND;
+    } else if (st == STATUS_OK && start == wal->position) {
+        st = replay_frames(wal, &framed, replay, err);
+    } else if (st == STATUS_OK && framed.mark > FIRST_FRAME_OFFSET) {
+        st = file_damaged(file, 0, "part of the log before this file is missing", err);
+    } else if (st == STATUS_OK) {
+        replay->dropped_bytes += framed.size - FIRST_FRAME_OFFSET;
+        st = STATUS_NOT_FOUND;
+    }
+    if (st == STATUS_OK)
+        make_current(wal, &framed);
+    else
+        file_close(file);
+    return st;
+}
+
+/* Durably: one that came back could be taken to continue what is written from now on. */
+static enum status remove_files(struct wal *wal, const number_list *starts, struct error *err)
+{
+    for (size_t i = 0; i < starts->count; i++) {
+        enum status st = folder_remove_file(wal->folder, starts->items[i], LOG_SUFFIX, err);
+        if (st != STATUS_OK)
+            return st;
+    }
+    return folder_sync(wal->folder, err);
+}
+
+enum status wal_recover(struct wal *wal, struct wal_replay *replay, struct error *err)
+{
+    uint64_t first = wal->position;
+    number_list starts = {0};
+    number_list unwanted = {0};
+    enum status st = folder_list(wal->folder, LOG_SUFFIX, &starts, err);
+    if (st == STATUS_OK)
+        st = recover_file(wal, first, replay, err);
+    for (size_t i = 0; i < starts.count && st == STATUS_OK; i++) {
+        uint64_t start = starts.items[i];
+        if (start > first)
+            st = recover_file(wal, start, replay, err);
+        if (start < first || st == STATUS_NOT_FOUND) {
+            VECTOR_PUSH(&unwanted, start);
+            st = STATUS_OK;
+        }
+    }
+    if (st == STATUS_OK)
+        st = remove_files(wal, &unwanted, err);
+    VECTOR_FREE(&starts);
+    VECTOR_FREE(&unwanted);
+    return st;
+}
+
+enum status wal_clear(struct wal *wal, struct error *err)
+{
+    number_list starts = {0};
+    enum status st = folder_list(wal->folder, LOG_SUFFIX, &starts, err);
+    if (st == STATUS_OK)
+        st = remove_files(wal, &starts, err);
+    VECTOR_FREE(&starts);
+    return st;
+}

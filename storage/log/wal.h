@@ -1,0 +1,62 @@
+/* The write-ahead log: frames of the owner's bytes, in files named by the position they start at.
+ * A position counts those bytes only. Each commit starts a new file, so a version's log position is
+ * always the start of one.
+ *
+ * Invariant: files are synced in order, so a file with a sync mark follows only whole files.
+ * Threads:   the command thread appends and starts files. Any thread may sync, secure or trim.
+ * Failure:   a failed write or sync leaves the tail unknown. Every later one then fails too, until
+ *            wal_restart().
+ * Format:    docs/file-format.md, "Log". */
+#ifndef STORAGE_LOG_WAL_H
+#define STORAGE_LOG_WAL_H
+
+#include "base/buffer.h"
+#include "storage/fs/folder.h"
+
+struct wal;
+
+/* A log that is off, at `position`. `folder` must outlive it. */
+struct wal *wal_create(const struct folder *folder, uint64_t position);
+void wal_destroy(struct wal *wal);
+
+struct wal_replay {
+    enum status (*visit)(void *context, struct slice frame, struct error *err);
+    void *context;
+    uint64_t dropped_bytes; /* set to the size of a torn tail */
+};
+
+/* Visits every frame from the position on, removes all else, and leaves the log on. */
+MUST_CHECK enum status wal_recover(struct wal *wal, struct wal_replay *replay, struct error *err);
+
+/* Instead of recovery, where the version has no log: removes any files that are there. */
+MUST_CHECK enum status wal_clear(struct wal *wal, struct error *err);
+
+/* Turns the log on, in a file that does not continue those before it: what came in between was not
+ * logged. Recovery reaches that file only once a version names its position. */
+MUST_CHECK enum status wal_restart(struct wal *wal, struct error *err);
+void wal_stop(struct wal *wal);
+
+bool wal_is_on(const struct wal *wal);
+bool wal_has_failed(struct wal *wal);
+uint64_t wal_position(const struct wal *wal);
+
+/* The frame being gathered, and whether nothing has been appended to it. */
+struct buffer *wal_frame(struct wal *wal);
+bool wal_frame_is_empty(const struct wal *wal);
+
+/* Writes that frame, and begins the next. */
+MUST_CHECK enum status wal_write(struct wal *wal, struct error *err);
+
+/* Makes the present position the start of a file. */
+MUST_CHECK enum status wal_roll(struct wal *wal, struct error *err);
+
+/* Makes all that has been written durable. With `mark`, records that in the files. */
+MUST_CHECK enum status wal_sync(struct wal *wal, bool mark, struct error *err);
+
+/* Makes sure that the file starting at `position` will be there after a power cut. */
+MUST_CHECK enum status wal_secure(struct wal *wal, uint64_t position, struct error *err);
+
+/* Removes the files that start before `position`. */
+void wal_trim(struct wal *wal, uint64_t position);
+
+#endif

@@ -1,0 +1,33 @@
+/* Finds the live rows of many digests at once, from the segments' digests alone: no block is read.
+ */
+#ifndef STORAGE_MOW_JOIN_H
+#define STORAGE_MOW_JOIN_H
+
+#include "storage/version/view.h"
+
+/* A digest, and in its padding a number of the caller's. */
+struct numbered_digest {
+    uint64_t high;
+    uint32_t low;
+    uint32_t number;
+};
+
+typedef VECTOR(struct numbered_digest) digest_list;
+
+static inline struct digest numbered_digest_value(struct numbered_digest item)
+{
+    return (struct digest){item.high, item.low};
+}
+
+/* Linear for digests that are hashes. */
+void digest_list_sort(digest_list *digests);
+
+/* Takes over `rows`, which is not empty. */
+typedef void (*join_visitor)(void *context, const struct view_segment *segment,
+                             struct bitmap *rows);
+
+/* `sought` is sorted, and loses the digests that are found. */
+MUST_CHECK enum status join_rowset(const struct view_rowset *rowset, digest_list *sought,
+                                   join_visitor visit, void *context, struct error *err);
+
+#endif

@@ -1,0 +1,120 @@
+#include "storage/segment/block.h"
+
+#include <assert.h>
+#include <lz4.h>
+
+#include "storage/segment/layout.h"
+
+enum {
+    RAW_SIZE_FIELD = 4,
+    LZ4_BEST_RATIO = 255,
+};
+
+static uint64_t key_field(const struct row *row)
+{
+    return (uint64_t)row->key.size << 1 | (row->due != 0);
+}
+
+size_t block_row_size(const struct row *row)
+{
+    return 1 + varint_size(key_field(row)) + varint_size(row->payload.size) +
+           (row->due != 0 ? sizeof(uint64_t) : 0) + row->key.size + row->payload.size;
+}
+
+void block_append_row(struct buffer *rows, const struct row *row)
+{
+    char *to = buffer_extend(rows, block_row_size(row));
+    *to++ = (char)row->tag;
+    to = store_varint(to, key_field(row));
+    to = store_varint(to, row->payload.size);
+    if (row->due != 0) {
+        store_le64(to, (uint64_t)row->due);
+        to += sizeof(uint64_t);
+    }
+    slice_copy(slice_copy(to, row->key), row->payload);
+}
+
+static bool decode_row(struct slice *rest, struct row *row)
+{
+    struct decoder in = {.rest = *rest};
+    row->tag = decode_u8(&in);
+    uint64_t key = decode_varint(&in);
+    uint64_t payload_size = decode_varint(&in);
+    row->due = (key & 1) != 0 ? (int64_t)decode_u64(&in) : 0;
+    row->key = decode_bytes(&in, key >> 1);
+    row->payload = decode_bytes(&in, payload_size);
+    *rest = in.rest;
+    return !in.failed && row->tag != 0;
+}
+
+void block_compress(struct buffer *out, struct slice rows)
+{
+    assert(rows.size <= LZ4_MAX_INPUT_SIZE);
+    encode_u32(out, (uint32_t)rows.size);
+    int room = LZ4_compressBound((int)rows.size);
+    char *to = buffer_reserve(out, (size_t)room);
+    size_t size = (size_t)LZ4_compress_default(rows.data, to, (int)rows.size, room);
+
+    /* A gain too small to pay for unpacking it on every read is no gain. */
+    if (size != 0 && size < rows.size - rows.size / 16)
+        out->size += size;
+    else
+        buffer_append(out, rows);
+}
+
+static bool unpack(struct block *block, struct slice stored)
+{
+    if (stored.size < RAW_SIZE_FIELD)
+        return false;
+    size_t size = load_le32(stored.data);
+    struct slice packed = slice_after(stored, RAW_SIZE_FIELD);
+    if (packed.size == size) {
+        block->rows = packed;
+        return true;
+    }
+    if (size > LZ4_MAX_INPUT_SIZE || size < packed.size || size / LZ4_BEST_RATIO > packed.size)
+        return false;
+    char *to = buffer_reserve(&block->unpacked, size);
+    block->rows = slice_of(to, size);
+    return LZ4_decompress_safe(packed.data, to, (int)packed.size, (int)size) == (int)size;
+}
+
+enum status block_open(struct block *block, const struct segment *segment, uint32_t index,
+                       const char *stored, struct error *err)
+{
+    struct extent extent = segment_block_extent(segment, index);
+    struct slice contents = slice_of(stored, extent.size);
+    block->segment = NULL;
+    if (!unseal(&contents, segment->id, extent.offset))
+        return file_damaged(segment->file, extent.offset, "a block has the wrong checksum", err);
+    if (!unpack(block, contents))
+        return file_damaged(segment->file, extent.offset, "a block cannot be unpacked", err);
+    block->segment = segment;
+    block->offset = extent.offset;
+    block->numbers = segment_block_rows(segment, index);
+    block->rest = block->rows;
+    block->next = block->numbers.first;
+    return STATUS_OK;
+}
+
+enum status block_get_row(struct block *block, uint32_t number, struct row *row, struct error *err)
+{
+    assert(number >= block->numbers.first && number < block->numbers.end);
+    if (number < block->next) {
+        block->rest = block->rows;
+        block->next = block->numbers.first;
+    }
+    do {
+        if (!decode_row(&block->rest, row)) {
+            block->next = block->numbers.end;
+            return file_damaged(block->segment->file, block->offset, "a row makes no sense", err);
+        }
+    } while (block->next++ < number);
+    return STATUS_OK;
+}
+
+void block_free(struct block *block)
+{
+    buffer_free(&block->unpacked);
+    block->segment = NULL;
+}

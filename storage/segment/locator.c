@@ -1,0 +1,94 @@
+#include "storage/segment/locator.h"
+
+#include "base/random.h"
+#include "storage/segment/layout.h"
+
+enum {
+    ROWS_PER_BUCKET = 32,
+    REMAINDER_BITS = 16,
+};
+
+static uint32_t bucket_count(uint32_t row_count)
+{
+    return row_count / ROWS_PER_BUCKET + 1;
+}
+
+static struct locator scaled_to(uint32_t row_count, uint64_t lowest, uint64_t highest)
+{
+    uint64_t codes = (uint64_t)bucket_count(row_count) << REMAINDER_BITS;
+    __uint128_t span = (__uint128_t)(highest - lowest) + 1;
+    uint64_t scale = span <= codes ? UINT64_MAX : (uint64_t)(((__uint128_t)codes << 64) / span);
+    return (struct locator){.lowest = lowest, .scale = scale};
+}
+
+static uint64_t code_of(const struct locator *locator, uint64_t high)
+{
+    return multiply_high(high - locator->lowest, locator->scale);
+}
+
+static size_t starts_size(uint32_t row_count)
+{
+    return ((size_t)bucket_count(row_count) + 1) * sizeof(uint32_t);
+}
+
+void locator_encode(struct buffer *out, const char *digests, uint32_t count)
+{
+    struct locator locator = scaled_to(count, load_digest(digests).high,
+                                       load_digest(digests + (count - 1) * ARRAY_ITEM_SIZE).high);
+    char *starts = buffer_extend(out, starts_size(count) + count * sizeof(uint16_t));
+    char *remainders = starts + starts_size(count);
+    size_t bucket = 0;
+    for (uint32_t row = 0; row < count; row++) {
+        uint64_t code = code_of(&locator, load_digest(digests + row * ARRAY_ITEM_SIZE).high);
+        for (; bucket <= code >> REMAINDER_BITS; bucket++)
+            store_le32(starts + bucket * sizeof(uint32_t), row);
+        store_le16(remainders + row * sizeof(uint16_t), (uint16_t)code);
+    }
+    for (; bucket <= bucket_count(count); bucket++)
+        store_le32(starts + bucket * sizeof(uint32_t), count);
+}
+
+static uint32_t bucket_start(const struct locator *locator, uint64_t bucket)
+{
+    return load_le32(locator->bucket_starts + bucket * sizeof(uint32_t));
+}
+
+static uint16_t remainder_at(const struct locator *locator, uint32_t row)
+{
+    return load_le16(locator->remainders + row * sizeof(uint16_t));
+}
+
+bool locator_open(struct locator *locator, struct slice encoded, uint32_t row_count,
+                  uint64_t lowest, uint64_t highest)
+{
+    if (encoded.size != starts_size(row_count) + row_count * sizeof(uint16_t))
+        return false;
+    *locator = scaled_to(row_count, lowest, highest);
+    locator->bucket_starts = encoded.data;
+    locator->remainders = encoded.data + starts_size(row_count);
+    for (uint32_t bucket = 0; bucket < bucket_count(row_count); bucket++) {
+        if (bucket_start(locator, bucket) > bucket_start(locator, bucket + 1))
+            return false;
+    }
+    return bucket_start(locator, bucket_count(row_count)) == row_count;
+}
+
+struct row_range locator_find(const struct locator *locator, uint64_t high)
+{
+    uint64_t code = code_of(locator, high);
+    uint16_t remainder = (uint16_t)code;
+    uint32_t first = bucket_start(locator, code >> REMAINDER_BITS);
+    uint32_t end = bucket_start(locator, (code >> REMAINDER_BITS) + 1);
+
+    /* Remainders are uniform too, so a proportional guess is a few rows off at most. */
+    uint32_t row = first + (uint32_t)((uint64_t)(end - first) * remainder >> REMAINDER_BITS);
+    while (row > first && remainder_at(locator, row - 1) >= remainder)
+        row--;
+    while (row < end && remainder_at(locator, row) < remainder)
+        row++;
+
+    struct row_range found = {row, row};
+    while (found.end < end && remainder_at(locator, found.end) == remainder)
+        found.end++;
+    return found;
+}

@@ -1,0 +1,112 @@
+#include "storage/segment/reader.h"
+
+#include <assert.h>
+
+#include "storage/segment/layout.h"
+
+void row_reader_start(struct row_reader *reader, const struct segment *segment, uint32_t end)
+{
+    struct extent last = segment_block_extent(segment, segment_block_of(segment, end - 1));
+    reader->segment = segment;
+    reader->block.segment = NULL;
+    window_move(&reader->window, segment->file, last.offset + last.size);
+}
+
+enum status row_reader_get(struct row_reader *reader, uint32_t number, struct row *row,
+                           struct error *err)
+{
+    struct block *block = &reader->block;
+    if (block->segment == NULL || number < block->numbers.first || number >= block->numbers.end) {
+        const struct segment *segment = reader->segment;
+        uint32_t index = segment_block_of(segment, number);
+        struct slice stored;
+        block->segment = NULL;
+        enum status st =
+            window_read(&reader->window, segment_block_extent(segment, index), &stored, err);
+        if (st == STATUS_OK)
+            st = block_open(block, segment, index, stored.data, err);
+        if (st != STATUS_OK)
+            return st;
+    }
+    return block_get_row(block, number, row, err);
+}
+
+void row_reader_free(struct row_reader *reader)
+{
+    window_free(&reader->window);
+    block_free(&reader->block);
+}
+
+void array_reader_start(struct array_reader *reader, const struct segment *segment,
+                        struct array_section array)
+{
+    reader->segment = segment;
+    reader->array = array;
+    reader->checked = (struct row_range){0, 0};
+    window_move(&reader->window, segment->file, array.offset + array_size(array.count));
+}
+
+static enum status read_sheet(struct array_reader *reader, uint32_t sheet, struct error *err)
+{
+    uint32_t first = sheet * ITEMS_PER_SHEET;
+    uint32_t count = MIN_OF(reader->array.count - first, (uint32_t)ITEMS_PER_SHEET);
+    struct extent extent = {reader->array.offset + (uint64_t)sheet * SHEET_SIZE, array_size(count)};
+    struct slice bytes;
+    reader->checked = (struct row_range){0, 0};
+    enum status st = window_read(&reader->window, extent, &bytes, err);
+    if (st != STATUS_OK)
+        return st;
+    if (!unseal(&bytes, reader->segment->id, extent.offset))
+        return file_damaged(reader->segment->file, extent.offset,
+                            "its index has the wrong checksum", err);
+    reader->checked = (struct row_range){first, first + count};
+    reader->items = bytes.data;
+    return STATUS_OK;
+}
+
+static enum status read_item(struct array_reader *reader, uint32_t index, const char **item,
+                             struct error *err)
+{
+    assert(index < reader->array.count);
+    if (index < reader->checked.first || index >= reader->checked.end) {
+        enum status st = read_sheet(reader, index / ITEMS_PER_SHEET, err);
+        if (st != STATUS_OK)
+            return st;
+    }
+    *item = reader->items + (size_t)(index - reader->checked.first) * ARRAY_ITEM_SIZE;
+    return STATUS_OK;
+}
+
+enum status read_digest(struct array_reader *reader, uint32_t row, struct digest *digest,
+                        struct error *err)
+{
+    const char *item;
+    if (segment_holds_pages(reader->segment)) {
+        item = reader->segment->page_digests.data + (size_t)row * ARRAY_ITEM_SIZE;
+    } else {
+        enum status st = read_item(reader, row, &item, err);
+        if (st != STATUS_OK)
+            return st;
+    }
+    *digest = load_digest(item);
+    return STATUS_OK;
+}
+
+enum status read_due_item(struct array_reader *reader, uint32_t index, struct due_item *item,
+                          struct error *err)
+{
+    const char *bytes;
+    enum status st = read_item(reader, index, &bytes, err);
+    if (st != STATUS_OK)
+        return st;
+    *item = (struct due_item){(int64_t)load_le64(bytes), load_le32(bytes + 8)};
+    if (item->row >= reader->segment->row_count)
+        return file_damaged(reader->segment->file, reader->array.offset,
+                            "its due list names a row that it lacks", err);
+    return STATUS_OK;
+}
+
+void array_reader_free(struct array_reader *reader)
+{
+    window_free(&reader->window);
+}

@@ -1,0 +1,51 @@
+/* Reading a segment's rows and arrays, in line. A reader belongs to one thread, can turn from one
+ * segment to another, and keeps what it last read. It holds no reference. */
+#ifndef STORAGE_SEGMENT_READER_H
+#define STORAGE_SEGMENT_READER_H
+
+#include "storage/segment/block.h"
+
+/* Zero it, then set window.read_ahead and window.mode as needed. */
+struct row_reader {
+    const struct segment *segment;
+    struct window window;
+    struct block block;
+};
+
+/* Turns to `segment`. Reading ahead stops with the block of row `end` - 1. */
+void row_reader_start(struct row_reader *reader, const struct segment *segment, uint32_t end);
+
+/* `*row` is borrowed until the next call. */
+MUST_CHECK enum status row_reader_get(struct row_reader *reader, uint32_t number, struct row *row,
+                                      struct error *err);
+
+void row_reader_free(struct row_reader *reader);
+
+/* Zero it, then set window.read_ahead as needed. */
+struct array_reader {
+    const struct segment *segment;
+    struct array_section array;
+    struct window window;
+    struct row_range checked; /* the items of the sheet at hand */
+    const char *items;
+};
+
+void array_reader_start(struct array_reader *reader, const struct segment *segment,
+                        struct array_section array);
+
+/* From segment->digests. */
+MUST_CHECK enum status read_digest(struct array_reader *reader, uint32_t row, struct digest *digest,
+                                   struct error *err);
+
+struct due_item {
+    int64_t due;
+    uint32_t row;
+};
+
+/* From segment->due. */
+MUST_CHECK enum status read_due_item(struct array_reader *reader, uint32_t index,
+                                     struct due_item *item, struct error *err);
+
+void array_reader_free(struct array_reader *reader);
+
+#endif

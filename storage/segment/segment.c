@@ -1,0 +1,321 @@
+#include "storage/segment/segment.h"
+
+#include "storage/segment/layout.h"
+
+/* ---- Opening ---- */
+
+struct footer {
+    struct extent sections[SECTION_COUNT];
+    uint64_t offset;
+};
+
+/* Leaves the unsealed contents in `into`. */
+static enum status read_sealed(const struct segment *segment, struct extent extent,
+                               struct buffer *into, struct error *err)
+{
+    into->size = 0;
+    enum status st = file_read(segment->file, extent.offset, buffer_reserve(into, extent.size),
+                               extent.size, READ_BLOCKING, err);
+    if (st != STATUS_OK)
+        return st;
+    struct slice contents = slice_of(into->data, extent.size);
+    if (!unseal(&contents, segment->id, extent.offset))
+        return file_damaged(segment->file, extent.offset, "its index has the wrong checksum", err);
+    into->size = contents.size;
+    return STATUS_OK;
+}
+
+static struct digest decode_digest(struct decoder *in)
+{
+    uint64_t high = decode_u64(in);
+    return (struct digest){high, decode_u32(in)};
+}
+
+static bool decode_footer(struct segment *segment, struct slice bytes, struct footer *footer)
+{
+    struct decoder in = {.rest = bytes};
+    segment->row_count = decode_u32(&in);
+    segment->first = decode_digest(&in);
+    segment->last = decode_digest(&in);
+    segment->due.count = decode_u32(&in);
+    segment->next_due = segment->first_due = (int64_t)decode_u64(&in);
+    for (uint32_t left = decode_u32(&in); left > 0 && !in.failed; left--) {
+        uint32_t kind = decode_u32(&in);
+        uint64_t offset = decode_u64(&in);
+        uint64_t size = decode_u64(&in);
+        if (offset > footer->offset || size > footer->offset - offset)
+            return false;
+        if (kind < SECTION_COUNT)
+            footer->sections[kind] = (struct extent){offset, size};
+    }
+    (void)decode_u32(&in); /* its own size */
+
+    segment->digests.offset = footer->sections[SECTION_DIGESTS].offset;
+    segment->digests.count = segment->row_count;
+    segment->due.offset = footer->sections[SECTION_DUE].offset;
+    return decoder_finished(&in) && segment->row_count > 0 &&
+           !digest_less(segment->last, segment->first) &&
+           footer->sections[SECTION_DIGESTS].size == array_size(segment->row_count) &&
+           footer->sections[SECTION_DUE].size == array_size(segment->due.count);
+}
+
+static enum status read_footer(struct segment *segment, struct footer *footer,
+                               struct buffer *scratch, struct error *err)
+{
+    char trailer[TRAILER_SIZE];
+    uint64_t at = segment->file_size - TRAILER_SIZE;
+    enum status st = file_read(segment->file, at, trailer, sizeof trailer, READ_BLOCKING, err);
+    if (st != STATUS_OK)
+        return st;
+    uint32_t size = load_le32(trailer);
+    if (size > segment->file_size - FILE_HEADER_SIZE)
+        return file_damaged(segment->file, at, "it does not end in a footer", err);
+
+    footer->offset = segment->file_size - size;
+    st = read_sealed(segment, (struct extent){footer->offset, size}, scratch, err);
+    if (st == STATUS_OK && !decode_footer(segment, buffer_slice(scratch), footer))
+        return file_damaged(segment->file, footer->offset, "its footer makes no sense", err);
+    return st;
+}
+
+static uint32_t block_offset(const struct segment *segment, uint32_t block)
+{
+    return load_le32(segment->block_entries.data + (size_t)block * BLOCK_ENTRY_SIZE);
+}
+
+static uint32_t block_first_row(const struct segment *segment, uint32_t block)
+{
+    return load_le32(segment->block_entries.data + (size_t)block * BLOCK_ENTRY_SIZE + 4);
+}
+
+/* One more entry than blocks: the last says where they end. */
+static bool take_blocks(struct segment *segment)
+{
+    size_t entries = segment->block_entries.size / BLOCK_ENTRY_SIZE;
+    if (entries < 2)
+        return false;
+    segment->block_count = (uint32_t)entries - 1;
+    for (uint32_t block = 0; block < segment->block_count; block++) {
+        if (block_offset(segment, block) >= block_offset(segment, block + 1) ||
+            block_first_row(segment, block) >= block_first_row(segment, block + 1))
+            return false;
+    }
+    return block_first_row(segment, 0) == 0 &&
+           block_first_row(segment, segment->block_count) == segment->row_count &&
+           block_offset(segment, segment->block_count) <= segment->file_size;
+}
+
+static bool take_locator(struct segment *segment)
+{
+    return locator_open(&segment->locator, buffer_slice(&segment->locator_bytes),
+                        segment->row_count, segment->first.high, segment->last.high);
+}
+
+static bool take_expiring(struct segment *segment, struct slice bytes)
+{
+    struct decoder in = {.rest = bytes};
+    segment->expiring = bitmap_decode(decode_sized(&in), segment->row_count);
+    return segment->expiring != NULL;
+}
+
+static bool take_owners(struct segment *segment, struct slice bytes)
+{
+    struct decoder in = {.rest = bytes};
+    while (in.rest.size >= OWNER_ENTRY_SIZE) {
+        uint32_t row = decode_u32(&in);
+        VECTOR_PUSH(&segment->owners, (struct page_owner){row, decode_u64(&in)});
+    }
+    return decoder_finished(&in);
+}
+
+static enum status read_page_digests(struct segment *segment, struct extent array,
+                                     struct buffer *scratch, struct error *err)
+{
+    enum status st = STATUS_OK;
+    buffer_reserve(&segment->page_digests, (size_t)segment->row_count * ARRAY_ITEM_SIZE);
+    for (size_t at = 0; at < array.size && st == STATUS_OK; at += SHEET_SIZE) {
+        struct extent sheet = {array.offset + at, MIN_OF(array.size - at, (size_t)SHEET_SIZE)};
+        st = read_sealed(segment, sheet, scratch, err);
+        buffer_append(&segment->page_digests, buffer_slice(scratch));
+    }
+    return st;
+}
+
+static enum status read_section(struct segment *segment, enum section_kind kind,
+                                struct extent extent, struct buffer *scratch, struct error *err)
+{
+    struct buffer *into = kind == SECTION_BLOCKS    ? &segment->block_entries
+                          : kind == SECTION_LOCATOR ? &segment->locator_bytes
+                                                    : scratch;
+    enum status st = read_sealed(segment, extent, into, err);
+    if (st != STATUS_OK)
+        return st;
+    bool sound = kind == SECTION_BLOCKS     ? take_blocks(segment)
+                 : kind == SECTION_LOCATOR  ? take_locator(segment)
+                 : kind == SECTION_EXPIRING ? take_expiring(segment, buffer_slice(into))
+                                            : take_owners(segment, buffer_slice(into));
+    return sound ? STATUS_OK
+                 : file_damaged(segment->file, extent.offset, "its index makes no sense", err);
+}
+
+static enum status read_index(struct segment *segment, struct error *err)
+{
+    static const enum section_kind resident[] = {SECTION_BLOCKS, SECTION_LOCATOR, SECTION_EXPIRING,
+                                                 SECTION_OWNERS};
+    struct footer footer = {0};
+    struct buffer scratch = {0};
+    enum status st = read_footer(segment, &footer, &scratch, err);
+    for (size_t i = 0; i < COUNT_OF(resident) && st == STATUS_OK; i++) {
+        struct extent extent = footer.sections[resident[i]];
+        if (extent.size != 0 || resident[i] == SECTION_BLOCKS)
+            st = read_section(segment, resident[i], extent, &scratch, err);
+    }
+    if (st == STATUS_OK && footer.sections[SECTION_LOCATOR].size == 0)
+        st = read_page_digests(segment, footer.sections[SECTION_DIGESTS], &scratch, err);
+    buffer_free(&scratch);
+    return st;
+}
+
+static void segment_free(struct segment *segment)
+{
+    buffer_free(&segment->block_entries);
+    buffer_free(&segment->locator_bytes);
+    buffer_free(&segment->page_digests);
+    bitmap_unref(segment->expiring);
+    VECTOR_FREE(&segment->owners);
+    free(segment);
+}
+
+enum status segment_open(const struct folder *folder, uint64_t id, struct segment **out,
+                         struct error *err)
+{
+    struct segment *segment = xcalloc(1, sizeof *segment);
+    segment->id = id;
+    enum status st = folder_open_file(folder, id, SEGMENT_SUFFIX, OPEN_READ, &segment->file, err);
+    if (st == STATUS_OK)
+        st = file_header_check(segment->file, SEGMENT_MAGIC, id, err);
+    if (st == STATUS_OK)
+        st = file_size(segment->file, &segment->file_size, err);
+    if (st == STATUS_OK)
+        st = read_index(segment, err);
+    if (st != STATUS_OK) {
+        file_close(segment->file);
+        segment_free(segment);
+        return st;
+    }
+    atomic_store(&segment->references, 1);
+    *out = segment;
+    return STATUS_OK;
+}
+
+struct segment *segment_ref(struct segment *segment)
+{
+    atomic_fetch_add(&segment->references, 1);
+    return segment;
+}
+
+void segment_unref(struct segment *segment)
+{
+    if (atomic_fetch_sub(&segment->references, 1) > 1)
+        return;
+    if (atomic_load(&segment->listings) == 0)
+        file_discard(segment->file);
+    else
+        file_close(segment->file);
+    segment_free(segment);
+}
+
+size_t segment_memory(const struct segment *segment)
+{
+    return sizeof *segment + segment->block_entries.capacity + segment->locator_bytes.capacity +
+           segment->page_digests.capacity + bitmap_memory(segment->expiring) +
+           segment->owners.capacity * sizeof(struct page_owner);
+}
+
+/* ---- Finding rows ---- */
+
+/* The pages with this digest: one or none. */
+static struct row_range find_page(const struct segment *segment, struct digest digest)
+{
+    const char *digests = segment->page_digests.data;
+    uint32_t low = 0;
+    uint32_t high = segment->row_count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (digest_less(load_digest(digests + (size_t)middle * ARRAY_ITEM_SIZE), digest))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    bool found = low < segment->row_count &&
+                 digest_equal(load_digest(digests + (size_t)low * ARRAY_ITEM_SIZE), digest);
+    return (struct row_range){low, low + found};
+}
+
+struct row_range segment_candidates(const struct segment *segment, struct digest digest)
+{
+    if (digest_less(digest, segment->first))
+        return (struct row_range){0, 0};
+    if (digest_less(segment->last, digest))
+        return (struct row_range){segment->row_count, segment->row_count};
+    return segment_holds_pages(segment) ? find_page(segment, digest)
+                                        : locator_find(&segment->locator, digest.high);
+}
+
+struct row_range segment_rows_between(const struct segment *segment, struct digest first,
+                                      struct digest last)
+{
+    return (struct row_range){segment_candidates(segment, first).first,
+                              segment_candidates(segment, last).end};
+}
+
+uint32_t segment_block_of(const struct segment *segment, uint32_t row)
+{
+    /* Try where it would be if all blocks were alike, before searching them all. */
+    const uint32_t slack = 8;
+    uint32_t guess = (uint32_t)((uint64_t)row * segment->block_count / segment->row_count);
+    uint32_t low = guess > slack ? guess - slack : 0;
+    uint32_t high = MIN_OF(guess + slack, segment->block_count);
+    if (block_first_row(segment, low) > row)
+        low = 0;
+    if (block_first_row(segment, high) <= row)
+        high = segment->block_count;
+
+    while (high - low > 1) {
+        uint32_t middle = low + (high - low) / 2;
+        if (block_first_row(segment, middle) <= row)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct extent segment_block_extent(const struct segment *segment, uint32_t block)
+{
+    uint32_t offset = block_offset(segment, block);
+    return (struct extent){offset, block_offset(segment, block + 1) - offset};
+}
+
+struct row_range segment_block_rows(const struct segment *segment, uint32_t block)
+{
+    return (struct row_range){block_first_row(segment, block), block_first_row(segment, block + 1)};
+}
+
+uint64_t segment_weigh_rows(const struct segment *segment, const struct bitmap *rows)
+{
+    uint32_t count = bitmap_count(rows);
+    uint32_t *numbers = bitmap_rows(rows);
+    uint64_t index_size = segment->file_size - block_offset(segment, segment->block_count);
+    uint64_t weight = index_size * count / segment->row_count;
+    for (uint32_t i = 0; i < count;) {
+        uint32_t block = segment_block_of(segment, numbers[i]);
+        struct row_range range = segment_block_rows(segment, block);
+        uint64_t in_block = 0;
+        for (; i < count && numbers[i] < range.end; i++)
+            in_block++;
+        weight += segment_block_extent(segment, block).size * in_block / (range.end - range.first);
+    }
+    free(numbers);
+    return weight;
+}

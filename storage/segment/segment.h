@@ -1,0 +1,84 @@
+/* A segment: an immutable file of rows in digest order, numbered from 0, and the part of its index
+ * that stays in memory.
+ *
+ * Lifetime: references keep it open. When the last goes, the file is removed unless a version that
+ *           may be in the manifest lists it.
+ * Threads:  any, except where a field says otherwise. */
+#ifndef STORAGE_SEGMENT_SEGMENT_H
+#define STORAGE_SEGMENT_SEGMENT_H
+
+#include <stdatomic.h>
+
+#include "storage/format/bitmap.h"
+#include "storage/fs/folder.h"
+#include "storage/fs/window.h"
+#include "storage/segment/locator.h"
+
+struct array_section {
+    uint64_t offset;
+    uint32_t count;
+};
+
+struct page_owner {
+    uint32_t row;
+    uint64_t value;
+};
+
+struct segment {
+    struct locator locator;
+    struct digest first, last;
+    uint32_t row_count;
+    uint32_t block_count;
+    struct buffer block_entries;
+    struct buffer locator_bytes;
+    struct buffer page_digests; /* in a segment of pages, these stand in for the locator */
+    struct bitmap *expiring;
+    VECTOR(struct page_owner) owners;
+
+    struct array_section digests;
+    struct array_section due;
+    int64_t first_due; /* INT64_MAX if no row has a due time */
+
+    uint64_t id;
+    struct file *file;
+    uint64_t file_size;
+
+    atomic_uint references;
+    atomic_uint listings;
+    atomic_bool damaged; /* compaction could not read it, and leaves it alone */
+
+    /* How far the due list has been acted on. Only one thread at a time uses these. */
+    uint32_t due_taken;
+    int64_t next_due;
+};
+
+/* The caller gets one reference. Nothing lists the segment yet. */
+MUST_CHECK enum status segment_open(const struct folder *folder, uint64_t id, struct segment **out,
+                                    struct error *err);
+
+struct segment *segment_ref(struct segment *segment);
+void segment_unref(struct segment *segment);
+
+size_t segment_memory(const struct segment *segment);
+
+static inline bool segment_holds_pages(const struct segment *segment)
+{
+    return segment->page_digests.size != 0;
+}
+
+/* The rows that may have this digest. In a segment of pages, those that do. */
+struct row_range segment_candidates(const struct segment *segment, struct digest digest);
+
+/* The rows from digest `first` to `last`, both included; except for pages, perhaps with a few
+ * neighbours. */
+struct row_range segment_rows_between(const struct segment *segment, struct digest first,
+                                      struct digest last);
+
+uint32_t segment_block_of(const struct segment *segment, uint32_t row);
+struct extent segment_block_extent(const struct segment *segment, uint32_t block);
+struct row_range segment_block_rows(const struct segment *segment, uint32_t block);
+
+/* The share of the file that these rows take, going by the size of their blocks. */
+uint64_t segment_weigh_rows(const struct segment *segment, const struct bitmap *rows);
+
+#endif

@@ -1,0 +1,282 @@
+#include "storage/segment/writer.h"
+
+#include <assert.h>
+
+#include "storage/segment/layout.h"
+#include "storage/segment/reader.h"
+
+enum {
+    WRITE_SIZE = 256 * 1024,
+    MAX_ROWS = 256 * 1024, /* bounds the index that is gathered in memory */
+};
+
+struct segment_writer {
+    struct segment_supply *supply;
+    segment_list *written;
+    bool pages;
+
+    struct file *file; /* NULL between segments */
+    uint64_t id;
+    uint64_t out_offset; /* where `out` goes in the file */
+    struct buffer out;
+    struct buffer block_rows;
+
+    uint32_t row_count;
+    struct digest last;
+    struct buffer block_entries;
+    struct buffer digests;
+    struct buffer owners;
+    VECTOR(struct due_item) due;
+    struct bitmap *expiring;
+    struct buffer directory;
+    uint32_t section_count;
+};
+
+void segment_list_free(segment_list *segments)
+{
+    for (size_t i = 0; i < segments->count; i++)
+        segment_unref(segments->items[i]);
+    VECTOR_FREE(segments);
+}
+
+struct segment_writer *segment_writer_create(struct segment_supply *supply, bool pages,
+                                             segment_list *written)
+{
+    struct segment_writer *writer = xcalloc(1, sizeof *writer);
+    writer->supply = supply;
+    writer->pages = pages;
+    writer->written = written;
+    return writer;
+}
+
+void segment_writer_destroy(struct segment_writer *writer)
+{
+    file_discard(writer->file);
+    buffer_free(&writer->out);
+    buffer_free(&writer->block_rows);
+    buffer_free(&writer->block_entries);
+    buffer_free(&writer->digests);
+    buffer_free(&writer->owners);
+    buffer_free(&writer->directory);
+    VECTOR_FREE(&writer->due);
+    bitmap_unref(writer->expiring);
+    free(writer);
+}
+
+static uint64_t end_offset(const struct segment_writer *writer)
+{
+    return writer->out_offset + writer->out.size;
+}
+
+static void seal_from(struct segment_writer *writer, uint64_t offset)
+{
+    seal(&writer->out, offset - writer->out_offset, writer->id, offset);
+}
+
+static enum status write_out(struct segment_writer *writer, struct error *err)
+{
+    enum status st = file_write(writer->file, writer->out_offset, buffer_slice(&writer->out), err);
+    writer->out_offset += writer->out.size;
+    writer->out.size = 0;
+    return st;
+}
+
+static enum status begin_segment(struct segment_writer *writer, struct error *err)
+{
+    writer->id = atomic_fetch_add(&writer->supply->next_id, 1);
+    writer->out_offset = 0;
+    writer->row_count = writer->section_count = 0;
+    writer->block_entries.size = writer->digests.size = writer->owners.size = 0;
+    writer->directory.size = writer->due.count = 0;
+    bitmap_unref(writer->expiring);
+    writer->expiring = bitmap_create();
+    file_header_encode(&writer->out, SEGMENT_MAGIC, writer->id);
+    return folder_open_file(writer->supply->folder, writer->id, SEGMENT_SUFFIX, OPEN_CREATE,
+                            &writer->file, err);
+}
+
+static void add_block_entry(struct segment_writer *writer)
+{
+    encode_u32(&writer->block_entries, (uint32_t)end_offset(writer));
+    encode_u32(&writer->block_entries, writer->row_count);
+}
+
+static enum status end_block(struct segment_writer *writer, struct error *err)
+{
+    if (writer->block_rows.size == 0)
+        return STATUS_OK;
+    uint64_t offset = end_offset(writer);
+    block_compress(&writer->out, buffer_slice(&writer->block_rows));
+    seal_from(writer, offset);
+    writer->block_rows.size = 0;
+    return writer->out.size >= WRITE_SIZE ? write_out(writer, err) : STATUS_OK;
+}
+
+static void list_section(struct segment_writer *writer, enum section_kind kind, uint64_t offset)
+{
+    writer->section_count++;
+    encode_u32(&writer->directory, kind);
+    encode_u64(&writer->directory, offset);
+    encode_u64(&writer->directory, end_offset(writer) - offset);
+}
+
+/* What has been appended since `offset` is the section, if anything has. */
+static void end_section(struct segment_writer *writer, enum section_kind kind, uint64_t offset)
+{
+    if (end_offset(writer) == offset)
+        return;
+    seal_from(writer, offset);
+    list_section(writer, kind, offset);
+}
+
+static void add_resident_sections(struct segment_writer *writer)
+{
+    uint64_t offset = end_offset(writer);
+    add_block_entry(writer);
+    buffer_append(&writer->out, buffer_slice(&writer->block_entries));
+    end_section(writer, SECTION_BLOCKS, offset);
+
+    offset = end_offset(writer);
+    if (!writer->pages)
+        locator_encode(&writer->out, writer->digests.data, writer->row_count);
+    end_section(writer, SECTION_LOCATOR, offset);
+
+    offset = end_offset(writer);
+    bitmap_pack(writer->expiring);
+    if (bitmap_count(writer->expiring) > 0)
+        bitmap_encode(&writer->out, writer->expiring);
+    end_section(writer, SECTION_EXPIRING, offset);
+
+    offset = end_offset(writer);
+    buffer_append(&writer->out, buffer_slice(&writer->owners));
+    end_section(writer, SECTION_OWNERS, offset);
+}
+
+static enum status add_array(struct segment_writer *writer, enum section_kind kind,
+                             struct slice items, struct error *err)
+{
+    enum status st = STATUS_OK;
+    uint64_t start = end_offset(writer);
+    while (items.size > 0 && st == STATUS_OK) {
+        struct slice sheet = slice_head(items, SHEET_SIZE - SEAL_SIZE);
+        uint64_t offset = end_offset(writer);
+        buffer_append(&writer->out, sheet);
+        seal_from(writer, offset);
+        items = slice_after(items, sheet.size);
+        if (writer->out.size >= WRITE_SIZE)
+            st = write_out(writer, err);
+    }
+    list_section(writer, kind, start);
+    return st;
+}
+
+static int compare_due_items(const void *a, const void *b)
+{
+    const struct due_item *left = a;
+    const struct due_item *right = b;
+    if (left->due != right->due)
+        return left->due < right->due ? -1 : 1;
+    return (left->row > right->row) - (left->row < right->row);
+}
+
+static enum status add_due_list(struct segment_writer *writer, struct error *err)
+{
+    VECTOR_SORT(&writer->due, compare_due_items);
+    struct buffer items = {0};
+    for (size_t i = 0; i < writer->due.count; i++) {
+        encode_u64(&items, (uint64_t)writer->due.items[i].due);
+        encode_u32(&items, writer->due.items[i].row);
+    }
+    enum status st = add_array(writer, SECTION_DUE, buffer_slice(&items), err);
+    buffer_free(&items);
+    return st;
+}
+
+static void add_footer(struct segment_writer *writer)
+{
+    struct buffer *out = &writer->out;
+    uint64_t offset = end_offset(writer);
+    encode_u32(out, writer->row_count);
+    encode_digest(out, load_digest(writer->digests.data));
+    encode_digest(out, writer->last);
+    encode_u32(out, (uint32_t)writer->due.count);
+    encode_u64(out, (uint64_t)(writer->due.count > 0 ? writer->due.items[0].due : INT64_MAX));
+    encode_u32(out, writer->section_count);
+    buffer_append(out, buffer_slice(&writer->directory));
+    encode_u32(out, (uint32_t)(end_offset(writer) - offset + TRAILER_SIZE));
+    seal_from(writer, offset);
+}
+
+static enum status write_index(struct segment_writer *writer, struct error *err)
+{
+    add_resident_sections(writer);
+    enum status st = add_array(writer, SECTION_DIGESTS, buffer_slice(&writer->digests), err);
+    if (st == STATUS_OK)
+        st = add_due_list(writer, err);
+    if (st != STATUS_OK)
+        return st;
+    add_footer(writer);
+    return write_out(writer, err);
+}
+
+enum status segment_writer_finish(struct segment_writer *writer, struct error *err)
+{
+    if (writer->file == NULL)
+        return STATUS_OK;
+    struct segment *segment = NULL;
+    enum status st = end_block(writer, err);
+    if (st == STATUS_OK)
+        st = write_index(writer, err);
+    if (st == STATUS_OK)
+        st = file_sync(writer->file, err);
+    /* Opened as after a restart, which checks the index on its way back. */
+    if (st == STATUS_OK)
+        st = segment_open(writer->supply->folder, writer->id, &segment, err);
+    if (st != STATUS_OK)
+        return st;
+    VECTOR_PUSH(writer->written, segment);
+    file_close(writer->file);
+    writer->file = NULL;
+    return STATUS_OK;
+}
+
+bool segment_writer_is_full(const struct segment_writer *writer)
+{
+    return writer->file != NULL &&
+           (writer->row_count >= MAX_ROWS || end_offset(writer) >= writer->supply->segment_size);
+}
+
+static enum status make_room(struct segment_writer *writer, size_t row_size, struct error *err)
+{
+    enum status st = STATUS_OK;
+    if (segment_writer_is_full(writer))
+        st = segment_writer_finish(writer, err);
+    else if (writer->block_rows.size + row_size > BLOCK_TARGET_SIZE)
+        st = end_block(writer, err);
+    return st == STATUS_OK && writer->file == NULL ? begin_segment(writer, err) : st;
+}
+
+enum status segment_writer_add(struct segment_writer *writer, struct digest digest,
+                               const struct row *row, struct error *err)
+{
+    assert(writer->row_count == 0 || digest_less(writer->last, digest));
+    enum status st = make_room(writer, block_row_size(row), err);
+    if (st != STATUS_OK)
+        return st;
+
+    if (writer->block_rows.size == 0)
+        add_block_entry(writer);
+    block_append_row(&writer->block_rows, row);
+    encode_digest(&writer->digests, digest);
+    if (row->due != 0)
+        VECTOR_PUSH(&writer->due, (struct due_item){row->due, writer->row_count});
+    if (row_expires(row->tag, row->due))
+        bitmap_add(writer->expiring, writer->row_count);
+    if ((row->tag & ROW_OWNS_PAGES) != 0) {
+        encode_u32(&writer->owners, writer->row_count);
+        encode_u64(&writer->owners, row_value_id(row));
+    }
+    writer->last = digest;
+    writer->row_count++;
+    return STATUS_OK;
+}

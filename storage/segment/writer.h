@@ -1,0 +1,37 @@
+/* Writes rows, given in digest order, as a run of segments that do not overlap. */
+#ifndef STORAGE_SEGMENT_WRITER_H
+#define STORAGE_SEGMENT_WRITER_H
+
+#include "storage/segment/segment.h"
+
+/* Where new segments go. All threads share one. */
+struct segment_supply {
+    const struct folder *folder;
+    size_t segment_size; /* a segment is closed once it has reached this */
+    _Atomic uint64_t next_id;
+};
+
+typedef VECTOR(struct segment *) segment_list;
+
+/* Drops the references, which removes any file that no version lists. */
+void segment_list_free(segment_list *segments);
+
+struct segment_writer;
+
+/* Each finished segment is synced, though its name is not, and is appended to `written`. */
+struct segment_writer *segment_writer_create(struct segment_supply *supply, bool pages,
+                                             segment_list *written);
+
+MUST_CHECK enum status segment_writer_add(struct segment_writer *writer, struct digest digest,
+                                          const struct row *row, struct error *err);
+
+/* Whether the segment in hand is as large as it should get. */
+bool segment_writer_is_full(const struct segment_writer *writer);
+
+/* Finishes the segment in hand, if there is one. */
+MUST_CHECK enum status segment_writer_finish(struct segment_writer *writer, struct error *err);
+
+/* Removes a segment that was not finished. */
+void segment_writer_destroy(struct segment_writer *writer);
+
+#endif

@@ -1,0 +1,305 @@
+#include "storage/version/manifest.h"
+
+#include <errno.h>
+
+#include "storage/format/frames.h"
+#include "storage/format/page_digest.h"
+#include "storage/version/record.h"
+
+#define MANIFEST_MAGIC "kvd-man\n"
+#define MIN_GROWTH_BEFORE_CHECKPOINT (16 * KIB)
+
+struct manifest {
+    const struct folder *folder;
+    char *path;
+    struct framed_file framed; /* has no file if the next commit must write a new one */
+    uint64_t checkpoint_size;
+
+    struct view *latest;
+    struct view *durable;
+    /* Their commit failed, yet a crash might reveal that it reached the disk. */
+    VECTOR(struct view *) doubtful;
+};
+
+struct view *manifest_latest(const struct manifest *manifest)
+{
+    return manifest->latest;
+}
+
+/* Keeps the files of a version that the manifest may name. */
+static struct view *list_view(struct view *view)
+{
+    for (size_t i = 0; i < view->segment_count; i++)
+        atomic_fetch_add(&view->segments[i].segment->listings, 1);
+    return view_ref(view);
+}
+
+static void unlist_view(struct view *view)
+{
+    for (size_t i = 0; i < view->segment_count; i++)
+        atomic_fetch_sub(&view->segments[i].segment->listings, 1);
+    view_unref(view);
+}
+
+static void abandon_file(struct manifest *manifest)
+{
+    file_close(manifest->framed.file);
+    manifest->framed.file = NULL;
+}
+
+/* ---- Committing ---- */
+
+static enum status append_record(struct framed_file *framed, const struct view *before,
+                                 const struct view *after, struct error *err)
+{
+    struct buffer frame = {0};
+    frame_begin(&frame);
+    record_encode(&frame, before, after);
+    enum status st = framed_append(framed, &frame, err);
+    buffer_free(&frame);
+    if (st == STATUS_OK)
+        st = file_sync(framed->file, err);
+    return st == STATUS_OK ? framed_set_mark(framed, framed->size, err) : st;
+}
+
+static enum status write_checkpoint(struct manifest *manifest, const struct view *view,
+                                    struct error *err)
+{
+    struct fs *fs = manifest->folder->fs;
+    struct file *file;
+    char *path = xasprintf("%s.new", manifest->path);
+    enum status st = file_open(fs, path, OPEN_CREATE, &file, err);
+    free(path);
+    if (st != STATUS_OK)
+        return st;
+
+    struct framed_file framed;
+    st = framed_start(&framed, file, MANIFEST_MAGIC, 0, err);
+    if (st == STATUS_OK)
+        st = append_record(&framed, NULL, view, err);
+    int code = st == STATUS_OK ? fs->rename(fs, file->path, manifest->path) : 0;
+    if (code != 0)
+        st = error_from_errno(err, code, "could not rename \"%s\"", file->path);
+    if (st != STATUS_OK) {
+        file_discard(file);
+        return st;
+    }
+    free(file->path);
+    file->path = xstrdup(manifest->path);
+    abandon_file(manifest);
+    manifest->framed = framed;
+    manifest->checkpoint_size = framed.size;
+    return folder_sync(manifest->folder, err);
+}
+
+static bool has_new_files(const struct view *before, const struct view *after)
+{
+    for (size_t i = 0; i < after->segment_count; i++) {
+        if (version_find(before->version, after->segments[i].member->id) == NULL)
+            return true;
+    }
+    return false;
+}
+
+static enum status make_durable(struct manifest *manifest, struct view *view, struct error *err)
+{
+    enum status st = STATUS_OK;
+    if (has_new_files(manifest->durable, view))
+        st = folder_sync(manifest->folder, err);
+    if (st != STATUS_OK)
+        return st;
+
+    list_view(view);
+    if (manifest->framed.file == NULL ||
+        manifest->framed.size > 4 * manifest->checkpoint_size + MIN_GROWTH_BEFORE_CHECKPOINT)
+        st = write_checkpoint(manifest, view, err);
+    else
+        st = append_record(&manifest->framed, manifest->durable, view, err);
+    if (st != STATUS_OK) {
+        abandon_file(manifest);
+        VECTOR_PUSH(&manifest->doubtful, view);
+        return st;
+    }
+    while (manifest->doubtful.count > 0)
+        unlist_view(manifest->doubtful.items[--manifest->doubtful.count]);
+    unlist_view(manifest->durable);
+    manifest->durable = view;
+    return STATUS_OK;
+}
+
+enum status manifest_commit(struct manifest *manifest, struct version *draft, struct error *err)
+{
+    version_seal(draft);
+    struct view *view = view_open(draft);
+    version_unref(draft);
+    enum status st = view->version->provisional ? STATUS_OK : make_durable(manifest, view, err);
+    if (st != STATUS_OK) {
+        view_unref(view);
+        return st;
+    }
+    view_unref(manifest->latest);
+    manifest->latest = view;
+    return STATUS_OK;
+}
+
+/* ---- Opening ---- */
+
+static void adopt(struct manifest *manifest, struct version *draft)
+{
+    version_seal(draft);
+    manifest->latest = view_open(draft);
+    manifest->durable = view_ref(manifest->latest);
+    version_unref(draft);
+}
+
+static enum status create_store(struct manifest *manifest, struct deletes *deletes,
+                                const struct secret *secret, struct error *err)
+{
+    number_list others = {0};
+    enum status st = folder_list(manifest->folder, SEGMENT_SUFFIX, &others, err);
+    if (st == STATUS_OK)
+        st = folder_list(manifest->folder, LOG_SUFFIX, &others, err);
+    if (st == STATUS_OK && others.count > 0) {
+        st = error_set(err, STATUS_DAMAGED,
+                       "\"%s\" is missing, but the store's other files are there", manifest->path);
+        err->hint = "Restore the store from a backup, or move its folder away to start afresh.";
+    }
+    VECTOR_FREE(&others);
+    if (st == STATUS_OK)
+        st = folder_sync_parent(manifest->folder, err);
+    if (st != STATUS_OK)
+        return st;
+
+    struct version_facts facts = {
+        .secret = *secret,
+        .next_segment_id = 1,
+        .next_value_id = 1,
+        .next_table_id = PAGES_TABLE + 1,
+    };
+    adopt(manifest, version_create(deletes, &facts));
+    return write_checkpoint(manifest, manifest->latest, err);
+}
+
+static enum status read_records(struct manifest *manifest, struct listing *listing,
+                                struct error *err)
+{
+    struct framed_file *framed = &manifest->framed;
+    struct frame_reader reader = frame_reader_of(framed);
+    struct slice record;
+    enum status st;
+    while ((st = frame_reader_next(&reader, &record, err)) == STATUS_OK) {
+        if (!listing_apply(listing, record)) {
+            st = file_damaged(framed->file, reader.offset, "a record makes no sense", err);
+            break;
+        }
+        if (manifest->checkpoint_size == 0)
+            manifest->checkpoint_size = reader.offset;
+    }
+    frame_reader_free(&reader);
+    if (st != STATUS_NOT_FOUND)
+        return st;
+    if (manifest->checkpoint_size == 0)
+        return file_damaged(framed->file, reader.offset, "its first record is unreadable", err);
+    return framed_cut(framed, reader.offset, err);
+}
+
+static enum status open_member(struct manifest *manifest, struct version *draft,
+                               const struct listed_segment *listed, struct error *err)
+{
+    struct segment *segment;
+    enum status st = segment_open(manifest->folder, listed->id, &segment, err);
+    if (st != STATUS_OK)
+        return st;
+    atomic_store(&segment->listings, 1);
+
+    struct bitmap *dead = bitmap_copy(listed->dead);
+    bitmap_keep_below(dead, segment->row_count);
+    if (bitmap_count(dead) != bitmap_count(listed->dead) ||
+        segment_holds_pages(segment) != (listed->table == PAGES_TABLE)) {
+        st = file_damaged(segment->file, 0, "it is not the segment that the manifest lists", err);
+        bitmap_unref(dead);
+    } else {
+        version_add_segment(draft, listed->table, listed->rowset, segment);
+        version_delete_rows(draft, segment->id, dead);
+    }
+    segment_unref(segment);
+    return st;
+}
+
+static enum status remove_unlisted(struct manifest *manifest, struct error *err)
+{
+    number_list ids = {0};
+    enum status st = folder_list(manifest->folder, SEGMENT_SUFFIX, &ids, err);
+    for (size_t i = 0; i < ids.count && st == STATUS_OK; i++) {
+        if (version_find(manifest->latest->version, ids.items[i]) == NULL)
+            st = folder_remove_file(manifest->folder, ids.items[i], SEGMENT_SUFFIX, err);
+    }
+    VECTOR_FREE(&ids);
+    return st;
+}
+
+/* A record past the mark was perhaps never synced, or its sync failed: it may be only in the page
+ * cache. So may the rename of a checkpoint. Nothing is removed on their word until they are safe.
+ */
+static enum status confirm(struct manifest *manifest, struct error *err)
+{
+    if (manifest->framed.mark < manifest->framed.size)
+        return write_checkpoint(manifest, manifest->latest, err);
+    return folder_sync(manifest->folder, err);
+}
+
+static enum status load_store(struct manifest *manifest, struct deletes *deletes, struct error *err)
+{
+    struct listing listing = {0};
+    enum status st = framed_open(&manifest->framed, manifest->framed.file, MANIFEST_MAGIC, 0, err);
+    if (st == STATUS_OK)
+        st = read_records(manifest, &listing, err);
+
+    struct version *draft = version_create(deletes, &listing.facts);
+    buffer_append(&draft->catalog, buffer_slice(&listing.catalog));
+    for (size_t i = 0; i < listing.segments.count && st == STATUS_OK; i++)
+        st = open_member(manifest, draft, &listing.segments.items[i], err);
+    listing_free(&listing);
+    adopt(manifest, draft);
+    if (st == STATUS_OK)
+        st = confirm(manifest, err);
+    return st == STATUS_OK ? remove_unlisted(manifest, err) : st;
+}
+
+enum status manifest_open(const struct folder *folder, struct deletes *deletes,
+                          const struct secret *secret, struct manifest **out, struct error *err)
+{
+    struct manifest *manifest = xcalloc(1, sizeof *manifest);
+    manifest->folder = folder;
+    manifest->path = xasprintf("%s/manifest", folder->path);
+
+    enum status st;
+    int code = folder->fs->open(folder->fs, manifest->path, OPEN_UPDATE, &manifest->framed.file);
+    if (code == 0)
+        st = load_store(manifest, deletes, err);
+    else if (code == ENOENT)
+        st = create_store(manifest, deletes, secret, err);
+    else
+        st = error_from_errno(err, code, "could not open \"%s\"", manifest->path);
+    if (st != STATUS_OK) {
+        manifest_close(manifest);
+        return st;
+    }
+    *out = manifest;
+    return STATUS_OK;
+}
+
+void manifest_close(struct manifest *manifest)
+{
+    /* What is listed stays listed, and so stays on disk. */
+    for (size_t i = 0; i < manifest->doubtful.count; i++)
+        view_unref(manifest->doubtful.items[i]);
+    VECTOR_FREE(&manifest->doubtful);
+    if (manifest->latest != NULL) {
+        view_unref(manifest->latest);
+        view_unref(manifest->durable);
+    }
+    abandon_file(manifest);
+    free(manifest->path);
+    free(manifest);
+}

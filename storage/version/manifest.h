@@ -1,0 +1,30 @@
+/* The manifest: the store's one commit point. A version is durable once its record is synced.
+ *
+ * The file starts with a record of a whole version and goes on with differences. When those outgrow
+ * it, or after any failure, the next commit writes a new file and renames it into place.
+ *
+ * Threads: one at a time; in a running store, the commit lane. */
+#ifndef STORAGE_VERSION_MANIFEST_H
+#define STORAGE_VERSION_MANIFEST_H
+
+#include "storage/version/view.h"
+
+struct manifest;
+
+/* Opens the last version and removes the segments that it does not list. In a folder that has no
+ * store, makes an empty one under `secret`. `folder` and `deletes` must outlive the manifest. */
+MUST_CHECK enum status manifest_open(const struct folder *folder, struct deletes *deletes,
+                                     const struct secret *secret, struct manifest **out,
+                                     struct error *err);
+
+void manifest_close(struct manifest *manifest);
+
+/* The newest version, which may be provisional. Borrowed until the next commit. */
+struct view *manifest_latest(const struct manifest *manifest);
+
+/* Takes over a draft of the latest version and makes it the latest: durably, unless it is
+ * provisional. Its new segments must have been synced. */
+MUST_CHECK enum status manifest_commit(struct manifest *manifest, struct version *draft,
+                                       struct error *err);
+
+#endif

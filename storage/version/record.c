@@ -1,0 +1,159 @@
+#include "storage/version/record.h"
+
+#include "base/codec.h"
+
+/* After its facts, a record is a run of these, each followed by its fields. */
+enum change_kind {
+    CHANGE_CATALOG = 1,
+    CHANGE_ADD_SEGMENT,
+    CHANGE_DROP_SEGMENT,
+    CHANGE_DELETE_ROWS,
+};
+
+static void encode_facts(struct buffer *out, const struct version_facts *facts)
+{
+    encode_u64(out, facts->number);
+    encode_u64(out, facts->secret.words[0]);
+    encode_u64(out, facts->secret.words[1]);
+    buffer_append_byte(out, (char)facts->logged);
+    encode_u64(out, facts->log_position);
+    encode_u64(out, facts->next_segment_id);
+    encode_u64(out, facts->next_value_id);
+    encode_u32(out, facts->next_table_id);
+}
+
+static void decode_facts(struct decoder *in, struct version_facts *facts)
+{
+    facts->number = decode_u64(in);
+    facts->secret.words[0] = decode_u64(in);
+    facts->secret.words[1] = decode_u64(in);
+    facts->logged = decode_u8(in) != 0;
+    facts->log_position = decode_u64(in);
+    facts->next_segment_id = decode_u64(in);
+    facts->next_value_id = decode_u64(in);
+    facts->next_table_id = decode_u32(in);
+}
+
+static void begin_change(struct buffer *out, enum change_kind kind, uint64_t segment_id)
+{
+    buffer_append_byte(out, (char)kind);
+    encode_varint(out, segment_id);
+}
+
+static void encode_segment(struct buffer *out, const struct view_segment *before,
+                           const struct view_segment *after)
+{
+    const struct member *member = after->member;
+    if (before == NULL) {
+        begin_change(out, CHANGE_ADD_SEGMENT, member->id);
+        encode_varint(out, member->table);
+        encode_varint(out, member->rowset);
+    }
+    if (member->dead_rows > (before != NULL ? before->member->dead_rows : 0)) {
+        struct bitmap *died = bitmap_copy(after->dead);
+        bitmap_remove_all(died, before != NULL ? before->dead : NULL);
+        bitmap_pack(died);
+        begin_change(out, CHANGE_DELETE_ROWS, member->id);
+        bitmap_encode(out, died);
+        bitmap_unref(died);
+    }
+}
+
+void record_encode(struct buffer *out, const struct view *before, const struct view *after)
+{
+    const struct version *version = after->version;
+    encode_facts(out, &version->facts);
+    struct slice catalog = buffer_slice(&version->catalog);
+    if (before == NULL || !slice_equal(catalog, buffer_slice(&before->version->catalog))) {
+        buffer_append_byte(out, CHANGE_CATALOG);
+        encode_sized(out, catalog);
+    }
+    for (size_t i = 0; before != NULL && i < before->segment_count; i++) {
+        uint64_t id = before->segments[i].member->id;
+        if (version_find(version, id) == NULL)
+            begin_change(out, CHANGE_DROP_SEGMENT, id);
+    }
+    for (size_t i = 0; i < version->members.count; i++) {
+        uint64_t id = version->members.items[i].id;
+        encode_segment(out, before != NULL ? view_find_segment(before, id) : NULL,
+                       view_find_segment(after, id));
+    }
+}
+
+/* The index that a segment with this id has, or would have. */
+static size_t place_of(const struct listing *listing, uint64_t id)
+{
+    size_t low = 0;
+    size_t high = listing->segments.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (listing->segments.items[middle].id < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void add_segment(struct listing *listing, size_t place, uint64_t id, struct decoder *in)
+{
+    struct listed_segment added = {.id = id, .dead = bitmap_create()};
+    added.table = (uint32_t)decode_varint(in);
+    added.rowset = decode_varint(in);
+    VECTOR_PUSH(&listing->segments, added);
+    struct listed_segment *items = listing->segments.items;
+    memmove(items + place + 1, items + place, (listing->segments.count - 1 - place) * sizeof added);
+    items[place] = added;
+}
+
+static bool delete_rows(struct listed_segment *segment, struct decoder *in)
+{
+    struct bitmap *died = bitmap_decode(decode_sized(in), UINT32_MAX);
+    if (died == NULL)
+        return false;
+    bitmap_add_all(segment->dead, died);
+    bitmap_unref(died);
+    return true;
+}
+
+static bool apply_change(struct listing *listing, struct decoder *in)
+{
+    uint8_t kind = decode_u8(in);
+    if (kind == CHANGE_CATALOG) {
+        listing->catalog.size = 0;
+        buffer_append(&listing->catalog, decode_sized(in));
+        return true;
+    }
+    uint64_t id = decode_varint(in);
+    size_t place = place_of(listing, id);
+    bool listed = place < listing->segments.count && listing->segments.items[place].id == id;
+    if (kind == CHANGE_ADD_SEGMENT && !listed) {
+        add_segment(listing, place, id, in);
+        return true;
+    }
+    if (kind == CHANGE_DROP_SEGMENT && listed) {
+        bitmap_unref(listing->segments.items[place].dead);
+        VECTOR_REMOVE(&listing->segments, place);
+        return true;
+    }
+    return kind == CHANGE_DELETE_ROWS && listed && delete_rows(&listing->segments.items[place], in);
+}
+
+bool listing_apply(struct listing *listing, struct slice record)
+{
+    struct decoder in = {.rest = record};
+    decode_facts(&in, &listing->facts);
+    while (in.rest.size > 0 && !in.failed) {
+        if (!apply_change(listing, &in))
+            return false;
+    }
+    return !in.failed;
+}
+
+void listing_free(struct listing *listing)
+{
+    for (size_t i = 0; i < listing->segments.count; i++)
+        bitmap_unref(listing->segments.items[i].dead);
+    VECTOR_FREE(&listing->segments);
+    buffer_free(&listing->catalog);
+}

@@ -1,0 +1,128 @@
+#include "storage/version/version.h"
+
+#include <assert.h>
+
+struct version *version_create(struct deletes *deletes, const struct version_facts *facts)
+{
+    struct version *version = xcalloc(1, sizeof *version);
+    atomic_init(&version->references, 1);
+    version->deletes = deletes;
+    version->facts = *facts;
+    return version;
+}
+
+struct version *version_draft(const struct version *base)
+{
+    struct version *draft = version_create(base->deletes, &base->facts);
+    draft->facts.number++;
+    draft->provisional = base->provisional;
+    buffer_append(&draft->catalog, buffer_slice(&base->catalog));
+    VECTOR_RESERVE(&draft->members, base->members.count);
+    for (size_t i = 0; i < base->members.count; i++) {
+        const struct member *member = &base->members.items[i];
+        segment_ref(member->segment);
+        delete_layer_ref(member->deletes);
+        VECTOR_PUSH(&draft->members, *member);
+    }
+    draft->sorted_count = draft->members.count;
+    return draft;
+}
+
+struct version *version_ref(struct version *version)
+{
+    atomic_fetch_add(&version->references, 1);
+    return version;
+}
+
+static void drop_member(struct member *member)
+{
+    if (member->segment == NULL)
+        return;
+    segment_unref(member->segment);
+    delete_layer_unref(member->deletes);
+    member->segment = NULL;
+    member->deletes = NULL;
+}
+
+void version_unref(struct version *version)
+{
+    if (atomic_fetch_sub(&version->references, 1) > 1)
+        return;
+    for (size_t i = 0; i < version->members.count; i++)
+        drop_member(&version->members.items[i]);
+    VECTOR_FREE(&version->members);
+    buffer_free(&version->catalog);
+    free(version);
+}
+
+static int compare_members(const void *a, const void *b)
+{
+    return compare_numbers(&((const struct member *)a)->id, &((const struct member *)b)->id);
+}
+
+struct member *version_find(const struct version *version, uint64_t segment_id)
+{
+    struct member *members = version->members.items;
+    struct member wanted = {.id = segment_id};
+    struct member *found = NULL;
+    if (version->sorted_count > 0)
+        found = bsearch(&wanted, members, version->sorted_count, sizeof wanted, compare_members);
+    for (size_t i = version->members.count; found == NULL && i-- > version->sorted_count;) {
+        if (members[i].id == segment_id)
+            found = &members[i];
+    }
+    return found != NULL && found->segment != NULL ? found : NULL;
+}
+
+void version_add_segment(struct version *draft, uint32_t table, uint64_t rowset,
+                         struct segment *segment)
+{
+    VECTOR_PUSH(&draft->members, (struct member){
+                                     .id = segment->id,
+                                     .segment = segment_ref(segment),
+                                     .rowset = rowset,
+                                     .table = table,
+                                 });
+    draft->facts.next_segment_id = MAX_OF(draft->facts.next_segment_id, segment->id + 1);
+}
+
+void version_delete_rows(struct version *draft, uint64_t segment_id, struct bitmap *rows)
+{
+    uint32_t count = bitmap_count(rows);
+    if (count == 0) {
+        bitmap_unref(rows);
+        return;
+    }
+    struct member *member = version_find(draft, segment_id);
+    assert(member != NULL && member->dead_rows + count <= member->segment->row_count);
+    member->dead_rows += count;
+    if (member->dead_rows == member->segment->row_count) {
+        bitmap_unref(rows);
+        drop_member(member);
+        return;
+    }
+    member->dead_expiring += bitmap_count_common(rows, member->segment->expiring);
+    member->dead_bytes += segment_weigh_rows(member->segment, rows);
+    struct delete_layer *below = member->deletes;
+    member->deletes = delete_layer_add(draft->deletes, below, draft->facts.number, rows);
+    delete_layer_unref(below);
+}
+
+void version_drop_table(struct version *draft, uint32_t table)
+{
+    for (size_t i = 0; i < draft->members.count; i++) {
+        if (draft->members.items[i].table == table)
+            drop_member(&draft->members.items[i]);
+    }
+}
+
+void version_seal(struct version *draft)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < draft->members.count; i++) {
+        if (draft->members.items[i].segment != NULL)
+            draft->members.items[kept++] = draft->members.items[i];
+    }
+    draft->members.count = draft->sorted_count = kept;
+    VECTOR_SORT(&draft->members, compare_members);
+}
