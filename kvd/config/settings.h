@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 #include "base/slice.h"
-#include "storage/store.h"
+#include "storage/work/read_method.h"
 
 struct word_list {
     char **items;
@@ -164,7 +164,7 @@ struct settings { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     bool rdbcompression;
     bool rdbchecksum;
     char *restore_from; /* absolute, or empty */
-    enum cold_reads cold_reads;
+    enum read_method cold_reads;
     int64_t value_page_size;
 
     /* Memory and disk */

@@ -59,9 +59,9 @@ static const struct choice sync_policies[] = {{"everysec", APPENDFSYNC_EVERYSEC}
                                               {"always", APPENDFSYNC_ALWAYS},
                                               {"no", APPENDFSYNC_NO},
                                               {0}};
-static const struct choice cold_readers[] = {{"auto", COLD_READS_AUTO},
-                                             {"io_uring", COLD_READS_IO_URING},
-                                             {"threads", COLD_READS_THREADS},
+static const struct choice cold_readers[] = {{"auto", READ_METHOD_AUTO},
+                                             {"io_uring", READ_METHOD_IO_URING},
+                                             {"threads", READ_METHOD_THREADS},
                                              {0}};
 static const struct choice eviction_policies[] = {{"volatile-lru", MAXMEMORY_VOLATILE_LRU},
                                                   {"volatile-lfu", MAXMEMORY_VOLATILE_LFU},

@@ -104,6 +104,14 @@ void entry_move(struct entry *from, struct entry *to);
  * get the command logged. */
 void db_scratch_entry(struct db *db, struct entry *entry);
 
+/* Deletes a key that no client asked to delete, and logs that. `event_class` is NOTIFY_EXPIRED or
+ * NOTIFY_EVICTED. */
+void entry_discard(struct entry *entry, unsigned event_class);
+
+/* Deletes one key, or some parts of one, whose time has come. STATUS_NOT_FOUND if none is at hand.
+ */
+MUST_CHECK enum status keyspace_expire_next(struct keyspace *keyspace);
+
 /* Sends a keyspace notification; `event_class` is one bit of enum notify_class. */
 void entry_notify(const struct entry *entry, unsigned event_class, const char *event);
 

@@ -40,11 +40,14 @@ struct keyspace {
     const struct settings *settings;
     struct db *dbs;
     int db_count;
+    struct db scratch; /* holds the one key of db_scratch_entry() */
+    bool scratch_used;
     struct buffer notes[NOTE_COUNT];
 
     int64_t now;    /* Unix ms. It stands still during a command, transaction or script. */
     bool replaying; /* nothing expires, and no effect is logged */
     bool paused;    /* what is due is hidden, but not deleted */
+    bool no_touch;  /* look-ups are no use of a key: CLIENT NO-TOUCH */
     struct random random;
     part_expirer expire_parts;
 
@@ -91,6 +94,9 @@ MUST_CHECK static inline enum status keyspace_release(struct keyspace *keyspace)
     return store_release(keyspace->store);
 }
 
+/* After every command: releases, and removes a scratch value that a failure left behind. */
+MUST_CHECK enum status keyspace_end_command(struct keyspace *keyspace);
+
 /* Both return at once. */
 void db_flush(struct db *db);
 void db_swap(struct db *a, struct db *b);
@@ -98,7 +104,9 @@ void db_swap(struct db *a, struct db *b);
 /* Appends an effect to the log: a command that makes the same change whenever it is run. */
 void db_log_effect(struct db *db, const struct slice *argv, size_t argc);
 
-/* The same, for one that is already encoded as an array of bulk strings. */
-void db_log_encoded_effect(struct db *db, struct slice request);
+/* The same, but faster if `encoded` is not empty: it is that command as an array of bulk strings.
+ */
+void db_log_encoded_effect(struct db *db, const struct slice *argv, size_t argc,
+                           struct slice encoded);
 
 #endif

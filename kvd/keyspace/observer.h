@@ -24,6 +24,9 @@ struct observer {
 /* Harmless if it is already linked. Its link must have been initialised. */
 void keyspace_observe(struct keyspace *keyspace, struct observer *observer);
 
+void db_signal_change(struct db *db, struct slice key, bool expired);
+void db_signal_replacement(struct db *db, struct db *other);
+
 /* `event_class` is one bit of enum notify_class. */
 void db_notify(struct db *db, unsigned event_class, const char *event, struct slice key);
 

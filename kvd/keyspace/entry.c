@@ -1,0 +1,287 @@
+/* Keys as rows. Format: docs/file-format.md, "Keys". */
+#include "kvd/keyspace/entry.h"
+
+#include <assert.h>
+
+#include "kvd/config/notify_class.h"
+#include "kvd/config/settings.h"
+#include "kvd/keyspace/observer.h"
+
+enum {
+    TYPE_MASK = 7,
+    ENCODING_SHIFT = 3,
+    ENCODING_MASK = 7,
+
+    /* A row has one due time. With ROW_PART_DUE, its payload ends in both of the entry's. */
+    TIMES_SIZE = 16,
+
+    PARTS_PER_STEP = 256,
+    RETRY_EXPIRY_MS = 60 * 1000,
+};
+
+const char *value_type_name(enum value_type type)
+{
+    static const char *const names[] = {"none", "string", "list", "set", "zset", "hash", "stream"};
+    return (size_t)type < COUNT_OF(names) ? names[type] : "unknown";
+}
+
+static void take_row(struct entry *entry, const struct row *row)
+{
+    entry->form = (struct value_form){
+        .type = (enum value_type)(row->tag & TYPE_MASK),
+        .encoding = row->tag >> ENCODING_SHIFT & ENCODING_MASK,
+        .paged = (row->tag & ROW_OWNS_PAGES) != 0,
+    };
+    entry->payload = row->payload;
+    entry->expiry = row->due;
+    entry->part_expiry = 0;
+    if (UNLIKELY(row->tag & ROW_PART_DUE) && row->payload.size >= TIMES_SIZE) {
+        entry->payload.size -= TIMES_SIZE;
+        const char *times = entry->payload.data + entry->payload.size;
+        entry->expiry = (int64_t)load_le64(times);
+        entry->part_expiry = (int64_t)load_le64(times + 8);
+    }
+}
+
+static void make_absent(struct entry *entry)
+{
+    entry->form = (struct value_form){TYPE_NONE, 0, false};
+    entry->payload = SLICE("");
+    entry->expiry = entry->part_expiry = 0;
+}
+
+static bool is_due(const struct entry *entry, int64_t time)
+{
+    return time != 0 && keyspace_has_passed(entry->db->keyspace, time);
+}
+
+/* ---- Changing ---- */
+
+void entry_note_change(struct entry *entry)
+{
+    struct keyspace *keyspace = entry->db->keyspace;
+    if (entry->changed)
+        return;
+    entry->changed = true;
+    if (entry->db == &keyspace->scratch) {
+        keyspace->scratch_used = true;
+        return;
+    }
+    keyspace->changes++;
+    if (UNLIKELY(link_is_linked(&keyspace->observers)))
+        db_signal_change(entry->db, entry->key.bytes, false);
+}
+
+static int64_t first_of(int64_t time, int64_t other)
+{
+    return time != 0 && (other == 0 || time < other) ? time : other;
+}
+
+/* Writes the row with the entry's times. */
+static char *put(struct entry *entry, struct value_form form, size_t size, size_t keep, int64_t due)
+{
+    bool part_due = entry->part_expiry != 0;
+    struct row_shape shape = {
+        .size = size + (part_due ? TIMES_SIZE : 0),
+        .keep = keep,
+        .due = due,
+        .tag = (uint8_t)(form.type | form.encoding << ENCODING_SHIFT |
+                         (form.paged ? ROW_OWNS_PAGES : 0) | (part_due ? ROW_PART_DUE : 0)),
+        .known_absent = !entry_exists(entry) && !entry->unread,
+    };
+    char *payload = table_put(entry->db->table, &entry->key, &shape);
+    if (part_due) {
+        store_le64(payload + size, (uint64_t)entry->expiry);
+        store_le64(payload + size + 8, (uint64_t)entry->part_expiry);
+    }
+    entry->form = form;
+    entry->payload = slice_of(payload, size);
+    entry->unread = false;
+    return payload;
+}
+
+static char *change(struct entry *entry, struct value_form form, size_t size, size_t keep)
+{
+    assert(form.type != TYPE_NONE);
+    entry_note_change(entry);
+    if (!entry_exists(entry) && !entry->unread)
+        entry_notify(entry, NOTIFY_NEW, "new");
+    return put(entry, form, size, keep, first_of(entry->expiry, entry->part_expiry));
+}
+
+char *entry_replace(struct entry *entry, struct value_form form, size_t size, int64_t expiry)
+{
+    entry->expiry = expiry;
+    entry->part_expiry = 0;
+    return change(entry, form, size, 0);
+}
+
+char *entry_edit(struct entry *entry, struct value_form form, size_t size)
+{
+    return change(entry, form, size, MIN_OF(size, entry->payload.size));
+}
+
+void entry_set_expiry(struct entry *entry, int64_t expiry)
+{
+    entry->expiry = expiry;
+    entry_edit(entry, entry->form, entry->payload.size);
+}
+
+void entry_set_part_expiry(struct entry *entry, int64_t part_expiry)
+{
+    if (entry->part_expiry == part_expiry)
+        return;
+    entry->part_expiry = part_expiry;
+    entry_edit(entry, entry->form, entry->payload.size);
+}
+
+void entry_delete(struct entry *entry)
+{
+    assert(!entry->unread);
+    if (!entry_exists(entry))
+        return;
+    entry_note_change(entry);
+    table_delete(entry->db->table, &entry->key);
+    make_absent(entry);
+}
+
+void entry_move(struct entry *from, struct entry *to)
+{
+    to->expiry = from->expiry;
+    to->part_expiry = from->part_expiry;
+    slice_copy(change(to, from->form, from->payload.size, 0), from->payload);
+    entry_delete(from);
+}
+
+void entry_discard(struct entry *entry, unsigned event_class)
+{
+    struct db *db = entry->db;
+    bool expired = event_class == NOTIFY_EXPIRED;
+    struct slice effect[] = {SLICE("DEL"), entry->key.bytes};
+    db_log_effect(db, effect, COUNT_OF(effect));
+    db_signal_change(db, entry->key.bytes, expired);
+    table_delete(db->table, &entry->key);
+    make_absent(entry);
+    entry_notify(entry, event_class, expired ? "expired" : "evicted");
+    db->keyspace->stats.expired_keys += expired;
+    db->keyspace->stats.evicted_keys += !expired;
+}
+
+void db_scratch_entry(struct db *db, struct entry *entry)
+{
+    struct keyspace *keyspace = db->keyspace;
+    *entry = (struct entry){
+        .db = &keyspace->scratch,
+        .key = row_key_of(keyspace->store, SLICE("")),
+        .payload = SLICE(""),
+    };
+}
+
+void entry_notify(const struct entry *entry, unsigned event_class, const char *event)
+{
+    db_notify(entry->db, event_class, event, entry->key.bytes);
+}
+
+/* ---- Expiry ---- */
+
+/* This is logged by itself, so it is no change of the command's, which may still be run again. */
+static enum status expire(struct entry *entry, size_t part_limit)
+{
+    struct keyspace *keyspace = entry->db->keyspace;
+    if (keyspace->paused) {
+        if (is_due(entry, entry->expiry))
+            make_absent(entry);
+        return STATUS_OK;
+    }
+    struct store_waiter *waiter = store_set_waiter(keyspace->store, NULL);
+    uint64_t changes = keyspace->changes;
+    enum status st = STATUS_OK;
+    if (is_due(entry, entry->expiry))
+        entry_discard(entry, NOTIFY_EXPIRED);
+    else
+        st = keyspace->expire_parts(entry, part_limit);
+    if (st == STATUS_OK) {
+        keyspace->changes = changes;
+        entry->changed = false;
+        store_set_waiter(keyspace->store, waiter);
+    }
+    return st;
+}
+
+enum status keyspace_expire_next(struct keyspace *keyspace)
+{
+    struct table *table;
+    struct row row;
+    enum status st = table_next_due(keyspace->store, keyspace->now, &table, &row);
+    if (st != STATUS_OK)
+        return st;
+
+    struct entry entry = {.db = keyspace->dbs, .key = row_key_of(keyspace->store, row.key)};
+    while (entry.db->table != table)
+        entry.db++;
+    take_row(&entry, &row);
+    st = expire(&entry, PARTS_PER_STEP);
+
+    /* A value that cannot be read must not hold up the others. Look-ups go by its real times. */
+    if (st != STATUS_OK && !entry.changed)
+        put(&entry, entry.form, entry.payload.size, entry.payload.size,
+            first_of(entry.expiry, keyspace->now + RETRY_EXPIRY_MS));
+    return st;
+}
+
+/* ---- Looking up ---- */
+
+static bool wants_new_keys(const struct keyspace *keyspace)
+{
+    return (keyspace->settings->notify_keyspace_events & (NOTIFY_NEW | NOTIFY_EXPIRED)) != 0 &&
+           link_is_linked(&keyspace->observers);
+}
+
+enum status db_lookup(struct db *db, struct slice key, enum lookup how, struct entry *entry)
+{
+    struct keyspace *keyspace = db->keyspace;
+    const struct row_key *hashed = &keyspace->hashed;
+    bool is_hashed =
+        key.data == hashed->bytes.data && key.size == hashed->bytes.size && key.size > 0;
+    entry->db = db;
+    entry->key = is_hashed ? *hashed : row_key_of(keyspace->store, key);
+    entry->changed = false;
+    entry->unread = how == LOOKUP_OVERWRITE && !wants_new_keys(keyspace);
+    make_absent(entry);
+    if (entry->unread)
+        return STATUS_OK;
+
+    struct row row;
+    bool peek = how == LOOKUP_PEEK || keyspace->no_touch;
+    enum status st = table_get(db->table, &entry->key, peek ? ROW_PEEK : ROW_USE, &row);
+    if (st == STATUS_OK) {
+        take_row(entry, &row);
+        if (UNLIKELY(is_due(entry, entry->expiry) || is_due(entry, entry->part_expiry)))
+            st = expire(entry, SIZE_MAX);
+    }
+    if (st != STATUS_OK && st != STATUS_NOT_FOUND)
+        return st;
+
+    if (how == LOOKUP_READ || how == LOOKUP_PEEK) {
+        keyspace->stats.hits += entry_exists(entry);
+        keyspace->stats.misses += !entry_exists(entry);
+        if (!entry_exists(entry))
+            entry_notify(entry, NOTIFY_KEY_MISS, "keymiss");
+    }
+    return STATUS_OK;
+}
+
+enum status db_lookup_as(struct db *db, struct slice key, enum lookup how, enum value_type type,
+                         struct entry *entry)
+{
+    enum status st = db_lookup(db, key, how, entry);
+    return st == STATUS_OK && entry_exists(entry) && entry->form.type != type ? STATUS_WRONG_TYPE
+                                                                              : st;
+}
+
+bool entry_from_row(struct db *db, const struct row *row, struct entry *entry)
+{
+    *entry = (struct entry){.db = db, .key.bytes = row->key};
+    take_row(entry, row);
+    return !is_due(entry, entry->expiry);
+}

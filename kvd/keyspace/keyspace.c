@@ -1,0 +1,171 @@
+#include "kvd/keyspace/keyspace.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/codec.h"
+#include "base/decimal.h"
+#include "kvd/config/settings.h"
+#include "kvd/keyspace/entry.h"
+#include "kvd/keyspace/observer.h"
+#include "resp/request.h"
+
+/* ---- The catalog. Format: docs/file-format.md, "Catalog". ---- */
+
+void keyspace_write_catalog(const struct keyspace *keyspace, struct buffer *catalog)
+{
+    encode_varint(catalog, (uint64_t)keyspace->db_count);
+    for (int i = 0; i < keyspace->db_count; i++)
+        encode_varint(catalog, table_id(keyspace->dbs[i].table));
+    encode_varint(catalog, NOTE_COUNT);
+    for (int i = 0; i < NOTE_COUNT; i++)
+        encode_sized(catalog, buffer_slice(&keyspace->notes[i]));
+}
+
+static enum status read_catalog(struct keyspace *keyspace, struct slice catalog, struct error *err)
+{
+    struct decoder in = {.rest = catalog};
+    uint64_t db_count = decode_varint(&in);
+    for (uint64_t i = 0; i < db_count && !in.failed; i++) {
+        uint32_t id = (uint32_t)decode_varint(&in);
+        if (i < (uint64_t)keyspace->db_count) {
+            keyspace->dbs[i].table = table_open(keyspace->store, id);
+        } else if (table_committed_rows(keyspace->store, id) > 0) {
+            error_format(err, STATUS_INVALID,
+                         "the store has keys in database %" PRIu64 ", but `databases` is %d", i,
+                         keyspace->db_count);
+            err->hint = "Raise `databases`.";
+            return STATUS_INVALID;
+        }
+    }
+    uint64_t note_count = decode_varint(&in);
+    for (uint64_t i = 0; i < note_count && i < NOTE_COUNT; i++)
+        buffer_append(&keyspace->notes[i], decode_sized(&in));
+    if (!decoder_finished(&in))
+        return error_set(err, STATUS_DAMAGED, "the catalog in the store's manifest makes no sense");
+    return STATUS_OK;
+}
+
+enum status keyspace_attach(struct keyspace *keyspace, struct store *store, struct error *err)
+{
+    keyspace->store = store;
+    keyspace->logged_db = -1;
+    keyspace->hashed = (struct row_key){0};
+    keyspace->scratch_used = false;
+    for (int i = 0; i < NOTE_COUNT; i++)
+        keyspace->notes[i].size = 0;
+    for (int i = 0; i < keyspace->db_count; i++)
+        keyspace->dbs[i] = (struct db){.keyspace = keyspace, .index = i};
+
+    struct slice catalog = store_catalog(store);
+    enum status st = catalog.size > 0 ? read_catalog(keyspace, catalog, err) : STATUS_OK;
+    if (st != STATUS_OK)
+        return st;
+    for (int i = 0; i < keyspace->db_count; i++) {
+        if (keyspace->dbs[i].table == NULL)
+            keyspace->dbs[i].table = table_create(store);
+    }
+    keyspace->scratch = (struct db){keyspace, table_create(store), -1};
+    return STATUS_OK;
+}
+
+enum status keyspace_init(struct keyspace *keyspace, struct store *store,
+                          const struct settings *settings, struct error *err)
+{
+    *keyspace = (struct keyspace){
+        .settings = settings,
+        .dbs = xcalloc((size_t)settings->databases, sizeof *keyspace->dbs),
+        .db_count = (int)settings->databases,
+        .now = clock_unix_ms(),
+    };
+    link_init(&keyspace->observers);
+    random_from_system(&keyspace->random, sizeof keyspace->random);
+    enum status st = keyspace_attach(keyspace, store, err);
+    if (st != STATUS_OK)
+        keyspace_free(keyspace);
+    return st;
+}
+
+void keyspace_free(struct keyspace *keyspace)
+{
+    for (int i = 0; i < NOTE_COUNT; i++)
+        buffer_free(&keyspace->notes[i]);
+    free(keyspace->dbs);
+    keyspace->dbs = NULL;
+}
+
+/* ---- Whole databases ---- */
+
+void keyspace_note_change(struct keyspace *keyspace)
+{
+    keyspace->changes++;
+    store_set_waiter(keyspace->store, NULL);
+}
+
+enum status keyspace_end_command(struct keyspace *keyspace)
+{
+    keyspace->hashed.bytes.data = NULL;
+    if (UNLIKELY(keyspace->scratch_used)) {
+        struct row_key key = row_key_of(keyspace->store, SLICE(""));
+        table_delete(keyspace->scratch.table, &key);
+        keyspace->scratch_used = false;
+    }
+    return store_release(keyspace->store);
+}
+
+void db_flush(struct db *db)
+{
+    struct keyspace *keyspace = db->keyspace;
+    keyspace_note_change(keyspace);
+    db_signal_replacement(db, NULL);
+    keyspace->changes += table_estimate(db->table).rows;
+    table_drop(db->table);
+    db->table = table_create(keyspace->store);
+}
+
+void db_swap(struct db *a, struct db *b)
+{
+    keyspace_note_change(a->keyspace);
+    if (a == b)
+        return;
+    db_signal_replacement(a, b);
+    db_signal_replacement(b, a);
+    struct table *table = a->table;
+    a->table = b->table;
+    b->table = table;
+}
+
+/* ---- Effects ---- */
+
+/* The frame to append an effect in `db` to, or NULL. Recovery may start at any frame, so each
+ * begins with a SELECT. */
+static struct buffer *frame_for(struct db *db)
+{
+    struct keyspace *keyspace = db->keyspace;
+    struct buffer *frame = keyspace->replaying ? NULL : store_log_frame(keyspace->store);
+    if (frame != NULL &&
+        (keyspace->logged_db != db->index || store_log_is_written(keyspace->store))) {
+        char digits[DECIMAL_MAX_SIZE];
+        struct slice select[] = {SLICE("SELECT"), decimal_from_int64(digits, db->index)};
+        request_write(frame, select, COUNT_OF(select));
+        keyspace->logged_db = db->index;
+    }
+    return frame;
+}
+
+void db_log_encoded_effect(struct db *db, const struct slice *argv, size_t argc,
+                           struct slice encoded)
+{
+    struct buffer *frame = frame_for(db);
+    if (frame != NULL && encoded.size > 0)
+        buffer_append(frame, encoded);
+    else if (frame != NULL)
+        request_write(frame, argv, argc);
+    for (size_t i = 1; i < argc; i++)
+        db->keyspace->stats.effect_bytes += argv[i].size;
+}
+
+void db_log_effect(struct db *db, const struct slice *argv, size_t argc)
+{
+    db_log_encoded_effect(db, argv, argc, SLICE(""));
+}

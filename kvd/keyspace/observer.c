@@ -1,0 +1,42 @@
+#include "kvd/keyspace/observer.h"
+
+#include "kvd/config/settings.h"
+
+static struct observer *observer_of(struct link *link)
+{
+    return CONTAINER_OF(link, struct observer, link);
+}
+
+void keyspace_observe(struct keyspace *keyspace, struct observer *observer)
+{
+    if (!link_is_linked(&observer->link))
+        link_append(&keyspace->observers, &observer->link);
+}
+
+void db_signal_change(struct db *db, struct slice key, bool expired)
+{
+    LIST_FOR_EACH (at, &db->keyspace->observers) {
+        if (observer_of(at)->key_changed != NULL)
+            observer_of(at)->key_changed(observer_of(at), db, key, expired);
+    }
+}
+
+void db_signal_replacement(struct db *db, struct db *other)
+{
+    LIST_FOR_EACH (at, &db->keyspace->observers) {
+        if (observer_of(at)->db_replaced != NULL)
+            observer_of(at)->db_replaced(observer_of(at), db, other);
+    }
+}
+
+void db_notify(struct db *db, unsigned event_class, const char *event, struct slice key)
+{
+    struct keyspace *keyspace = db->keyspace;
+    if (LIKELY((keyspace->settings->notify_keyspace_events & event_class) == 0) ||
+        keyspace->replaying || db == &keyspace->scratch)
+        return;
+    LIST_FOR_EACH (at, &keyspace->observers) {
+        if (observer_of(at)->event != NULL)
+            observer_of(at)->event(observer_of(at), db, event, key);
+    }
+}
