@@ -1,0 +1,301 @@
+#include "kvd/tree/tree.h"
+
+#include <assert.h>
+
+#include "kvd/tree/balance.h"
+
+void tree_open(struct tree *tree, struct entry *entry, struct tree_layout layout)
+{
+    *tree = (struct tree){.entry = entry, .layout = layout};
+}
+
+uint64_t tree_count(const struct tree *tree)
+{
+    return root_state(tree->entry).totals.count;
+}
+
+uint64_t tree_bytes(const struct tree *tree)
+{
+    return root_state(tree->entry).totals.bytes;
+}
+
+void tree_read_header(const struct tree *tree, void *header)
+{
+    size_t size = tree->layout.header_size;
+    struct slice stored = slice_head(root_header(tree->entry), size);
+    char *end = slice_copy(header, stored);
+    if (stored.size < size)
+        memset(end, 0, size - stored.size);
+}
+
+void tree_write_header(struct tree *tree, const void *header)
+{
+    slice_copy(root_edit_header(tree), slice_of(header, tree->layout.header_size));
+}
+
+void tree_reset(struct tree *tree, struct tree_layout layout)
+{
+    tree->layout = layout;
+    root_create(tree);
+}
+
+/* ---- Reading ---- */
+
+/* In a tree by rank: leads to the first item with this key, or else to the end. */
+static enum status scan_to_key(struct path *path, struct tree *tree, struct slice key, bool *found)
+{
+    uint64_t rank = 0;
+    do {
+        enum status status = path_to_rank(path, tree, rank);
+        if (status != STATUS_OK)
+            return status;
+        struct step *leaf = path->last;
+        leaf->index = node_scan(leaf->node, key);
+        *found = leaf->index < node_count(leaf->node);
+        rank += node_count(leaf->node);
+    } while (!*found && rank < tree_count(tree));
+    return STATUS_OK;
+}
+
+static enum status seek(struct path *path, struct tree *tree, struct slice key, bool *found)
+{
+    return tree->layout.order == TREE_BY_KEY ? path_to_key(path, tree, key, found)
+                                             : scan_to_key(path, tree, key, found);
+}
+
+static struct tree_item lend_item(const struct path *path)
+{
+    assert(path->last->index < node_count(path->last->node));
+    path_hold_leaf(path);
+    return node_item(path->last->node, path->last->index);
+}
+
+enum status tree_find(struct tree *tree, struct slice key, struct tree_item *item, uint64_t *rank)
+{
+    struct path path;
+    bool found;
+    enum status status = seek(&path, tree, key, &found);
+    if (status != STATUS_OK)
+        return status;
+    if (!found)
+        return STATUS_NOT_FOUND;
+    *item = lend_item(&path);
+    if (rank != NULL)
+        *rank = path_rank(&path);
+    return STATUS_OK;
+}
+
+enum status tree_rank(struct tree *tree, struct slice key, uint64_t *rank)
+{
+    struct path path;
+    bool found;
+    enum status status = seek(&path, tree, key, &found);
+    if (status == STATUS_OK)
+        *rank = path_rank(&path);
+    return status;
+}
+
+enum status tree_at(struct tree *tree, uint64_t rank, struct tree_item *item)
+{
+    struct path path;
+    enum status status = path_to_rank(&path, tree, rank);
+    if (status == STATUS_OK)
+        *item = lend_item(&path);
+    return status;
+}
+
+void tree_fetch(struct tree *tree, struct slice key)
+{
+    if (tree->layout.order != TREE_BY_KEY)
+        return;
+    struct store *store = entry_store(tree->entry);
+    struct node node = root_node(tree->entry);
+    while (node_is_plausible(node) && node_level(node) > 0 && node_count(node) > 0) {
+        bool found;
+        size_t index = node_search(node, key, &found);
+        struct child child = node_child(node, found ? index : index - 1);
+        struct page_id id = root_page_id(tree->entry, child.number);
+        struct slice page = page_peek(store, id);
+        if (page.size == 0)
+            page_fetch(store, id);
+        node = (struct node){page.data, page.size};
+    }
+}
+
+enum status tree_await(const struct tree *tree)
+{
+    return store_is_waiting(entry_store(tree->entry)) ? STATUS_WAIT : STATUS_OK;
+}
+
+/* ---- Changing ---- */
+
+static enum status insert(struct path *path, struct tree_item item)
+{
+    struct tree *tree = path->tree;
+    while (!leaf_has_room(path, item_space(item)) && node_count(path->last->node) > 0) {
+        uint64_t rank = path_rank(path);
+        bool placed;
+        enum status status = make_room_for_item(path, item, &placed);
+        if (status != STATUS_OK || placed)
+            return status;
+        bool found;
+        status = tree->layout.order == TREE_BY_KEY ? path_to_key(path, tree, item.key, &found)
+                                                   : path_to_rank(path, tree, rank);
+        if (status != STATUS_OK)
+            return status;
+    }
+    step_insert(tree, path->last, path->last->index, item);
+    path_add_totals(path, (struct totals){1, item.key.size + item.value.size});
+    return STATUS_OK;
+}
+
+static enum status make_room_for_value(struct path *path, size_t growth)
+{
+    enum status status = STATUS_OK;
+    while (status == STATUS_OK && !leaf_has_room(path, growth) &&
+           node_count(path->last->node) > 1) {
+        uint64_t rank = path_rank(path);
+        make_room_for_growth(path, growth);
+        status = path_to_rank(path, path->tree, rank);
+    }
+    return status;
+}
+
+static enum status set_value(struct path *path, struct slice value)
+{
+    struct tree *tree = path->tree;
+    size_t old_size = node_item(path->last->node, path->last->index).value.size;
+    if (value.size == old_size) {
+        step_set_value(tree, path->last, path->last->index, value);
+        entry_note_change(tree->entry);
+        return STATUS_OK;
+    }
+
+    bool grows = value.size > old_size;
+    enum status status = grows ? make_room_for_value(path, value.size - old_size)
+                               : prepare_to_shrink(path, old_size - value.size);
+    if (status != STATUS_OK)
+        return status;
+    step_set_value(tree, path->last, path->last->index, value);
+    path_add_totals(path, (struct totals){0, (uint64_t)value.size - old_size});
+    return grows ? STATUS_OK : rebalance_shrunk(path);
+}
+
+enum status tree_put(struct tree *tree, struct tree_item item, bool *added)
+{
+    struct path path;
+    bool found;
+    enum status status = seek(&path, tree, item.key, &found);
+    if (status != STATUS_OK)
+        return status;
+    if (added != NULL)
+        *added = !found;
+    return found ? set_value(&path, item.value) : insert(&path, item);
+}
+
+enum status tree_insert_at(struct tree *tree, uint64_t rank, struct tree_item item)
+{
+    assert(tree->layout.order == TREE_BY_RANK && rank <= tree_count(tree));
+    struct path path;
+    enum status status = path_to_rank(&path, tree, rank);
+    return status == STATUS_OK ? insert(&path, item) : status;
+}
+
+enum status tree_set_value_at(struct tree *tree, uint64_t rank, struct slice value)
+{
+    assert(rank < tree_count(tree));
+    struct path path;
+    enum status status = path_to_rank(&path, tree, rank);
+    return status == STATUS_OK ? set_value(&path, value) : status;
+}
+
+/* Keeps the header. The pages go by themselves, once the row no longer owns them. */
+static void remove_all(struct tree *tree)
+{
+    node_init(root_rebuild(tree, (struct root_state){0}, NODE_HEADER_SIZE), 0, tree->layout.order);
+}
+
+/* Removes `count` items of the path's last node, from its index on. */
+static enum status remove_here(struct path *path, size_t count)
+{
+    struct step *step = path->last;
+    struct totals removed = node_totals(step->node, step->index, count);
+    step_remove(path->tree, step, step->index, count);
+    path_add_totals(path, totals_negated(removed));
+    return rebalance_shrunk(path);
+}
+
+static enum status remove_items(struct path *path, size_t count)
+{
+    struct step *leaf = path->last;
+    enum status status = STATUS_OK;
+    if (count < node_count(leaf->node))
+        status = prepare_to_shrink(path, node_space(leaf->node, leaf->index, count));
+    return status == STATUS_OK ? remove_here(path, count) : status;
+}
+
+/* Drops as many leaves as have no more than `*left` items, from the one that the path points at. */
+static enum status remove_leaves(struct path *path, uint64_t *left)
+{
+    const struct entry *entry = path->tree->entry;
+    const struct step *parent = path->last;
+    size_t end = parent->index;
+    for (; end < node_count(parent->node); end++) {
+        struct child leaf = node_child(parent->node, end);
+        if (leaf.totals.count > *left)
+            break;
+        *left -= leaf.totals.count;
+        page_delete(entry_store(entry), root_page_id(entry, leaf.number));
+    }
+    return remove_here(path, end - parent->index);
+}
+
+/* Removes up to `*left` items from `rank` on: a part of one leaf, or whole leaves of one parent. */
+static enum status remove_some(struct tree *tree, uint64_t rank, uint64_t *left)
+{
+    struct path path;
+    size_t index = rank;
+    bool paged = tree->entry->form.paged;
+    enum status status =
+        paged ? path_toward_rank(&path, tree, rank, &index) : path_start(&path, tree);
+    if (status == STATUS_OK && paged) {
+        if (index == 0 && node_child(path.last->node, path.last->index).totals.count <= *left)
+            return remove_leaves(&path, left);
+        status = path_descend(&path);
+    }
+    if (status != STATUS_OK)
+        return status;
+    path.last->index = index;
+    size_t count = MIN_OF(*left, node_count(path.last->node) - index);
+    *left -= count;
+    return remove_items(&path, count);
+}
+
+enum status tree_remove_range(struct tree *tree, uint64_t rank, uint64_t count)
+{
+    uint64_t total = tree_count(tree);
+    assert(count <= total && rank <= total - count);
+    if (count > 0 && count == total) {
+        remove_all(tree);
+        return STATUS_OK;
+    }
+    enum status status = STATUS_OK;
+    while (status == STATUS_OK && count > 0)
+        status = remove_some(tree, rank, &count);
+    return status;
+}
+
+enum status tree_remove(struct tree *tree, struct slice key)
+{
+    struct path path;
+    bool found;
+    enum status status = seek(&path, tree, key, &found);
+    if (status != STATUS_OK)
+        return status;
+    if (!found)
+        return STATUS_NOT_FOUND;
+    if (tree_count(tree) > 1)
+        return remove_items(&path, 1);
+    remove_all(tree);
+    return STATUS_OK;
+}

@@ -1,0 +1,110 @@
+#include "tests/kvd/scratch_keyspace.h"
+
+#include "base/alloc.h"
+#include "kvd/config/config.h"
+#include "tests/support/test.h"
+#include "tools/launch/files.h"
+
+static void expect_ok(enum status status, const struct error *err)
+{
+    if (status != STATUS_OK)
+        fail_msg("%s", err->message);
+}
+
+void check_keyspace_ok(const struct scratch_keyspace *scratch, enum status status, const char *file,
+                       int line)
+{
+    if (status == STATUS_OK)
+        return;
+    print_error("status %d: %s\n", status, keyspace_error(&scratch->keyspace)->message);
+    _fail(file, line);
+}
+
+static void write_catalog(void *context, struct buffer *catalog)
+{
+    keyspace_write_catalog(context, catalog);
+}
+
+static void report(void *context, const struct error *err)
+{
+    (void)context;
+    fail_msg("the store reported: %s", err->message);
+}
+
+static enum status refuse_frame(void *context, struct slice frame, struct error *err)
+{
+    (void)context;
+    return error_set(err, STATUS_DAMAGED, "a frame of %zu bytes, with the log off", frame.size);
+}
+
+static void open_store(struct scratch_keyspace *scratch)
+{
+    struct error err;
+    struct store *store = NULL;
+    expect_ok(store_open(&scratch->options, &store, &err), &err);
+    expect_ok(keyspace_init(&scratch->keyspace, store, &scratch->settings, &err), &err);
+    expect_ok(store_replay_log(store, refuse_frame, NULL, &err), &err);
+    expect_ok(store_enable_log(store, false, &err), &err);
+}
+
+static void close_store(struct scratch_keyspace *scratch)
+{
+    store_close(scratch->keyspace.store);
+    keyspace_free(&scratch->keyspace);
+}
+
+struct scratch_keyspace *scratch_keyspace_open(size_t cache_limit)
+{
+    struct scratch_keyspace *scratch = xcalloc(1, sizeof *scratch);
+    const char *parent = getenv("TMPDIR");
+    scratch->folder = xasprintf("%s/kvd-test-XXXXXX", parent != NULL ? parent : "/tmp");
+    assert_non_null(mkdtemp(scratch->folder));
+    scratch->fs = posix_fs();
+    scratch->config = config_create();
+    scratch->settings = *config_settings(scratch->config);
+    scratch->options = (struct store_options){.fs = &scratch->fs,
+                                              .path = scratch->folder,
+                                              .cache_limit = cache_limit,
+                                              .context = &scratch->keyspace,
+                                              .write_catalog = write_catalog,
+                                              .report = report};
+    open_store(scratch);
+    return scratch;
+}
+
+void scratch_keyspace_close(struct scratch_keyspace *scratch)
+{
+    struct error err;
+    close_store(scratch);
+    expect_ok(remove_tree(scratch->folder, &err), &err);
+    config_destroy(scratch->config);
+    free(scratch->folder);
+    free(scratch);
+}
+
+void scratch_keyspace_commit(struct scratch_keyspace *scratch)
+{
+    struct error err;
+    assert_keyspace_ok(scratch, keyspace_release(&scratch->keyspace));
+    expect_ok(store_commit(scratch->keyspace.store, &err), &err);
+}
+
+void scratch_keyspace_evict(struct scratch_keyspace *scratch)
+{
+    scratch_keyspace_commit(scratch);
+    store_empty_cache(scratch->keyspace.store);
+}
+
+void scratch_keyspace_reopen(struct scratch_keyspace *scratch)
+{
+    scratch_keyspace_commit(scratch);
+    close_store(scratch);
+    open_store(scratch);
+}
+
+void scratch_keyspace_lookup(struct scratch_keyspace *scratch, const char *key, struct entry *entry)
+{
+    assert_keyspace_ok(scratch, keyspace_release(&scratch->keyspace));
+    assert_keyspace_ok(
+        scratch, db_lookup(&scratch->keyspace.dbs[0], slice_from_string(key), LOOKUP_WRITE, entry));
+}

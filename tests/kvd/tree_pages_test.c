@@ -1,0 +1,222 @@
+/* What a tree does with its pages: how full they are, which it reads, and damage to them. */
+#include "base/bytes.h"
+#include "kvd/tree/check.h"
+#include "kvd/tree/root.h"
+#include "tests/kvd/scratch_keyspace.h"
+#include "tests/support/test.h"
+
+enum {
+    PAGE = 1024,
+    ITEMS = 5000,
+};
+
+static const char filler[200 * KIB];
+
+struct fixture {
+    struct scratch_keyspace *scratch;
+    struct entry entry;
+    struct tree tree;
+};
+
+static int set_up(void **state)
+{
+    struct fixture *fixture = xcalloc(1, sizeof *fixture);
+    fixture->scratch = scratch_keyspace_open(64 * MIB);
+    fixture->scratch->settings.value_page_size = PAGE;
+    *state = fixture;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct fixture *fixture = *state;
+    scratch_keyspace_close(fixture->scratch);
+    free(fixture);
+    return 0;
+}
+
+static struct tree *open_tree(struct fixture *fixture, enum tree_order order)
+{
+    scratch_keyspace_lookup(fixture->scratch, "key", &fixture->entry);
+    tree_open(&fixture->tree, &fixture->entry,
+              (struct tree_layout){.type = TYPE_LIST, .order = order});
+    return &fixture->tree;
+}
+
+static void insert_at(struct fixture *fixture, uint64_t rank, size_t size)
+{
+    struct tree_item item = {SLICE(""), slice_of(filler, size)};
+    assert_keyspace_ok(fixture->scratch, tree_insert_at(&fixture->tree, rank, item));
+}
+
+static void put_numbered(struct fixture *fixture, char range, uint64_t number)
+{
+    char key[9] = {range};
+    store_be64(key + 1, number);
+    struct tree_item item = {slice_of(key, sizeof key), slice_of(filler, 20)};
+    assert_keyspace_ok(fixture->scratch, tree_put(&fixture->tree, item, NULL));
+}
+
+static struct tree *make_list(struct fixture *fixture)
+{
+    struct tree *tree = open_tree(fixture, TREE_BY_RANK);
+    for (uint64_t i = 0; i < ITEMS; i++)
+        insert_at(fixture, i, 30);
+    return tree;
+}
+
+static struct tree_shape shape_of(struct fixture *fixture)
+{
+    struct tree_shape shape;
+    assert_keyspace_ok(fixture->scratch, tree_check(&fixture->tree, &shape));
+    return shape;
+}
+
+static uint64_t percent_full(struct fixture *fixture)
+{
+    struct tree_shape shape = shape_of(fixture);
+    return 100 * shape.leaf_bytes / (shape.leaves * PAGE);
+}
+
+static struct page_id first_page_below_root(const struct fixture *fixture)
+{
+    return root_page_id(&fixture->entry, node_child(root_node(&fixture->entry), 0).number);
+}
+
+static void pushes_at_both_ends_fill_pages(void **state)
+{
+    struct tree *tree = open_tree(*state, TREE_BY_RANK);
+    for (int i = 0; i < ITEMS; i++)
+        insert_at(*state, i % 2 == 0 ? 0 : tree_count(tree), 30);
+    assert_in_range(percent_full(*state), 93, 100);
+}
+
+static void ascending_keys_between_others_fill_pages(void **state)
+{
+    open_tree(*state, TREE_BY_KEY);
+    for (uint64_t i = 0; i < 100; i++)
+        put_numbered(*state, i % 2 == 0 ? 'a' : 'z', mix64(i));
+    for (uint64_t i = 0; i < ITEMS; i++)
+        put_numbered(*state, 'e', i);
+    assert_in_range(percent_full(*state), 93, 100);
+}
+
+static void descending_keys_after_a_full_leaf_share_pages(void **state)
+{
+    open_tree(*state, TREE_BY_KEY);
+    for (uint64_t i = 0; i < ITEMS; i++)
+        put_numbered(*state, 'a', i);
+    for (uint64_t i = 0; i < ITEMS; i++)
+        put_numbered(*state, 'a', UINT32_MAX - i);
+    assert_in_range(percent_full(*state), 60, 100);
+}
+
+static void small_items_beside_a_huge_one_share_pages(void **state)
+{
+    open_tree(*state, TREE_BY_RANK);
+    insert_at(*state, 0, sizeof filler);
+    for (uint64_t i = 0; i < 290; i++)
+        insert_at(*state, i, 30);
+    assert_int_equal(shape_of(*state).leaves, 1 + 10); /* 29 fit in a page */
+}
+
+static void scattered_removals_merge_pages(void **state)
+{
+    struct fixture *fixture = *state;
+    struct tree *tree = make_list(fixture);
+    struct random random = {1};
+    while (tree_count(tree) > 5) {
+        assert_keyspace_ok(fixture->scratch,
+                           tree_remove_range(tree, random_below(&random, tree_count(tree)), 1));
+        if (tree_count(tree) == ITEMS / 10)
+            assert_in_range(percent_full(fixture), 33, 100);
+    }
+    assert_false(fixture->entry.form.paged);
+}
+
+static void a_queue_leaves_nothing_behind(void **state)
+{
+    struct fixture *fixture = *state;
+    struct tree *tree = make_list(fixture);
+    struct tree_shape before = shape_of(fixture);
+    for (int i = 0; i < 10 * ITEMS; i++) {
+        insert_at(fixture, 0, 30);
+        assert_keyspace_ok(fixture->scratch, tree_remove_range(tree, ITEMS, 1));
+    }
+    struct tree_shape after = shape_of(fixture);
+    assert_int_equal(after.height, before.height);
+    assert_in_range(after.pages, before.pages - 3, before.pages + 3);
+}
+
+static uint64_t cache_misses(const struct fixture *fixture)
+{
+    struct store_stats stats;
+    store_get_stats(fixture->scratch->keyspace.store, &stats);
+    return stats.cache_misses;
+}
+
+static void a_range_is_removed_without_reading_its_leaves(void **state)
+{
+    struct fixture *fixture = *state;
+    make_list(fixture);
+    struct tree_shape shape = shape_of(fixture);
+    scratch_keyspace_evict(fixture->scratch);
+
+    struct tree *tree = open_tree(fixture, TREE_BY_RANK);
+    uint64_t before = cache_misses(fixture);
+    assert_keyspace_ok(fixture->scratch, tree_remove_range(tree, 100, ITEMS - 200));
+    assert_in_range(cache_misses(fixture) - before, 1, shape.pages - shape.leaves + 6);
+    assert_int_equal(tree_bytes(tree), 200 * 30);
+    assert_in_range(shape_of(fixture).leaves, 7, 9);
+}
+
+static void expect_damage(struct fixture *fixture, const char *fault)
+{
+    struct tree_item item;
+    assert_int_equal(tree_at(&fixture->tree, 0, &item), STATUS_DAMAGED);
+    assert_non_null(strstr(keyspace_error(&fixture->scratch->keyspace)->message, fault));
+}
+
+static void a_missing_page_is_damage(void **state)
+{
+    struct fixture *fixture = *state;
+    make_list(fixture);
+    page_delete(entry_store(&fixture->entry), first_page_below_root(fixture));
+    expect_damage(fixture, "is missing");
+}
+
+static void a_malformed_page_is_damage(void **state)
+{
+    struct fixture *fixture = *state;
+    make_list(fixture);
+    memset(page_put(entry_store(&fixture->entry), first_page_below_root(fixture), 64, 0), 0xff, 64);
+    expect_damage(fixture, "is malformed");
+}
+
+static void the_check_finds_wrong_totals(void **state)
+{
+    struct fixture *fixture = *state;
+    struct tree *tree = make_list(fixture);
+    root_add_totals(tree, (struct totals){.bytes = 1});
+    struct tree_shape shape;
+    assert_int_equal(tree_check(tree, &shape), STATUS_DAMAGED);
+}
+
+#define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(pushes_at_both_ends_fill_pages),
+        TEST(ascending_keys_between_others_fill_pages),
+        TEST(descending_keys_after_a_full_leaf_share_pages),
+        TEST(small_items_beside_a_huge_one_share_pages),
+        TEST(scattered_removals_merge_pages),
+        TEST(a_queue_leaves_nothing_behind),
+        TEST(a_range_is_removed_without_reading_its_leaves),
+        TEST(a_missing_page_is_damage),
+        TEST(a_malformed_page_is_damage),
+        TEST(the_check_finds_wrong_totals),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
