@@ -68,8 +68,15 @@ void entry_note_change(struct entry *entry)
         return;
     }
     keyspace->changes++;
-    if (UNLIKELY(link_is_linked(&keyspace->observers)))
+    if (UNLIKELY(link_is_linked(&keyspace->observers)) && !entry->quiet)
         db_signal_change(entry->db, entry->key.bytes, false);
+}
+
+void entry_announce(struct entry *entry)
+{
+    if (entry->quiet && entry->changed)
+        db_signal_change(entry->db, entry->key.bytes, false);
+    entry->quiet = false;
 }
 
 static int64_t first_of(int64_t time, int64_t other)
@@ -245,7 +252,7 @@ enum status db_lookup(struct db *db, struct slice key, enum lookup how, struct e
         key.data == hashed->bytes.data && key.size == hashed->bytes.size && key.size > 0;
     entry->db = db;
     entry->key = is_hashed ? *hashed : row_key_of(keyspace->store, key);
-    entry->changed = false;
+    entry->changed = entry->quiet = false;
     entry->unread = how == LOOKUP_OVERWRITE && !wants_new_keys(keyspace);
     make_absent(entry);
     if (entry->unread)

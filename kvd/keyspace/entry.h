@@ -42,6 +42,7 @@ struct entry {
     int64_t part_expiry; /* of the part that expires first, or 0 */
     bool unread;         /* LOOKUP_OVERWRITE did not look, so the key only seems absent */
     bool changed;
+    bool quiet; /* see entry_keep_quiet() */
 };
 
 enum lookup {
@@ -87,6 +88,15 @@ char *entry_edit(struct entry *entry, struct value_form form, size_t size);
 
 /* For a change to the value's pages alone. */
 void entry_note_change(struct entry *entry);
+
+/* For changes that clients do not count as such, like those to a stream's groups: from here on they
+ * are logged, but no observer hears of them, unless entry_announce() comes before or after. */
+static inline void entry_keep_quiet(struct entry *entry)
+{
+    entry->quiet = true;
+}
+
+void entry_announce(struct entry *entry);
 
 /* The key must exist. */
 void entry_set_expiry(struct entry *entry, int64_t expiry);
