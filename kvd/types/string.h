@@ -11,6 +11,10 @@
 #include "base/bytes.h"
 #include "kvd/keyspace/entry.h"
 
+/* Holds whatever proto-max-bulk-len allows; page numbers and bit offsets cannot overflow below it.
+ */
+#define STRING_MAX_LENGTH ((uint64_t)1 << 40)
+
 /* Only OBJECT ENCODING tells these apart. Stored in rows: never renumber. */
 enum string_encoding {
     STRING_PLAIN,  /* named by its contents */
@@ -78,7 +82,7 @@ MUST_CHECK static inline enum status string_set(struct entry *entry, struct slic
 void string_create(struct entry *entry, uint64_t length, enum string_encoding encoding,
                    int64_t expiry);
 
-/* The range must lie inside the string. */
+/* Pieces come in ascending order, and lie inside the string. */
 MUST_CHECK enum status string_fill(struct entry *entry, uint64_t offset, struct slice bytes);
 
 /* `to` is another key, and gets the value and the expiry. */
