@@ -1,5 +1,9 @@
-/* What a tree does with its pages: how full they are, which it reads, and damage to them. */
+/* What a tree does with its pages: how full they are, which it reads and when, and damage to them.
+ */
+#include <sched.h>
+
 #include "base/bytes.h"
+#include "base/clock.h"
 #include "kvd/tree/check.h"
 #include "kvd/tree/root.h"
 #include "tests/kvd/scratch_keyspace.h"
@@ -170,6 +174,67 @@ static void a_range_is_removed_without_reading_its_leaves(void **state)
     assert_in_range(shape_of(fixture).leaves, 7, 9);
 }
 
+static void ignore_wake(struct store_waiter *waiter)
+{
+    (void)waiter;
+}
+
+/* Runs `operation` on the evicted list as the dispatcher would. Returns how often it waited. */
+static int count_waits(struct fixture *fixture, enum status (*operation)(struct tree *tree))
+{
+    struct keyspace *keyspace = &fixture->scratch->keyspace;
+    scratch_keyspace_evict(fixture->scratch);
+    for (int waits = 0;; waits++) {
+        struct tree *tree = open_tree(fixture, TREE_BY_RANK);
+        uint64_t changes = keyspace->changes;
+        struct store_waiter waiter = {.wake = ignore_wake};
+        store_set_waiter(keyspace->store, &waiter);
+        enum status status = operation(tree);
+        store_set_waiter(keyspace->store, NULL);
+        if (status != STATUS_WAIT) {
+            assert_keyspace_ok(fixture->scratch, status);
+            return waits;
+        }
+        assert_int_equal(keyspace->changes, changes);
+        assert_keyspace_ok(fixture->scratch, keyspace_release(keyspace));
+        while (waiter.pending > 0) {
+            store_maintain(keyspace->store, clock_steady_ms());
+            sched_yield();
+            store_poll(keyspace->store);
+        }
+    }
+}
+
+static enum status insert_in_the_middle(struct tree *tree)
+{
+    return tree_insert_at(tree, ITEMS / 2, (struct tree_item){SLICE(""), SLICE("new")});
+}
+
+static enum status remove_in_the_middle(struct tree *tree)
+{
+    return tree_remove_range(tree, ITEMS / 2, 1);
+}
+
+static enum status walk_ten_leaves(struct tree *tree)
+{
+    struct tree_cursor cursor = tree_walk(tree, 0, 290, false);
+    struct tree_item item;
+    enum status status = STATUS_OK;
+    while (status == STATUS_OK)
+        status = tree_next(&cursor, &item);
+    return status == STATUS_NOT_FOUND ? STATUS_OK : status;
+}
+
+static void cold_operations_wait_once_for_each_level(void **state)
+{
+    make_list(*state);
+    unsigned height = shape_of(*state).height;
+    assert_int_equal(count_waits(*state, walk_ten_leaves), height);
+    assert_int_equal(count_waits(*state, insert_in_the_middle), height);
+    assert_int_equal(count_waits(*state, remove_in_the_middle), height);
+    assert_int_equal(shape_of(*state).height, height);
+}
+
 static void expect_damage(struct fixture *fixture, const char *fault)
 {
     struct tree_item item;
@@ -214,6 +279,7 @@ int main(void)
         TEST(scattered_removals_merge_pages),
         TEST(a_queue_leaves_nothing_behind),
         TEST(a_range_is_removed_without_reading_its_leaves),
+        TEST(cold_operations_wait_once_for_each_level),
         TEST(a_missing_page_is_damage),
         TEST(a_malformed_page_is_damage),
         TEST(the_check_finds_wrong_totals),
