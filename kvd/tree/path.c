@@ -6,7 +6,7 @@
 enum {
     CACHE_LINE_SIZE = 64,
     /* Most nodes have their slots and first key within this many bytes. */
-    NODE_PREFETCH_SIZE = 8 * CACHE_LINE_SIZE,
+    NODE_PREFETCH_SIZE = 16 * CACHE_LINE_SIZE,
 };
 
 enum status node_damaged(const struct entry *entry, uint64_t number, const char *fault)
