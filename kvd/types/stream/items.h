@@ -116,6 +116,10 @@ MUST_CHECK enum status items_walk_ids(struct stream *stream, struct stream_key p
                                       struct stream_range range, struct tree_cursor *cursor);
 
 /* The failure for items that cannot be decoded, or that contradict each other. */
-enum status items_damaged(const struct tree *tree, const char *what);
+static inline enum status items_damaged(const struct tree *tree, const char *what)
+{
+    return error_set(keyspace_error(tree->entry->db->keyspace), STATUS_DAMAGED,
+                     "a stream holds a damaged %s", what);
+}
 
 #endif
