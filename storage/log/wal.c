@@ -82,14 +82,15 @@ bool wal_frame_is_empty(const struct wal *wal)
     return wal->frame.size == FRAME_HEADER_SIZE;
 }
 
-static void make_current(struct wal *wal, const struct framed_file *framed)
+static struct log_file *add_file(struct wal *wal, const struct framed_file *framed)
 {
-    wal->current = xcalloc(1, sizeof *wal->current);
-    wal->current->framed = *framed;
-    atomic_init(&wal->current->written, framed->size);
+    struct log_file *file = xcalloc(1, sizeof *file);
+    file->framed = *framed;
+    atomic_init(&file->written, framed->size);
     pthread_mutex_lock(&wal->files_lock);
-    VECTOR_PUSH(&wal->files, wal->current);
+    VECTOR_PUSH(&wal->files, file);
     pthread_mutex_unlock(&wal->files_lock);
+    return file;
 }
 
 static struct log_file *file_at(struct wal *wal, size_t index)
@@ -112,7 +113,7 @@ static enum status start_file(struct wal *wal, struct error *err)
     struct framed_file framed;
     st = framed_start(&framed, file, LOG_MAGIC, wal->position, err);
     if (st == STATUS_OK)
-        make_current(wal, &framed);
+        wal->current = add_file(wal, &framed);
     else
         file_discard(file);
     return st;
@@ -278,7 +279,7 @@ static enum status recover_file(struct wal *wal, uint64_t start, struct wal_repl
 
     struct framed_file framed;
     st = framed_open(&framed, file, LOG_MAGIC, start, err);
-    if (st == STATUS_DAMAGED && wal_is_on(wal) && header_is_unwritten(file)) {
+    if (st == STATUS_DAMAGED && wal->files.count > 0 && header_is_unwritten(file)) {
         st = STATUS_NOT_FOUND;
     } else if (st == STATUS_OK && start == wal->position) {
         st = replay_frames(wal, &framed, replay, err);
@@ -289,7 +290,7 @@ static enum status recover_file(struct wal *wal, uint64_t start, struct wal_repl
         st = STATUS_NOT_FOUND;
     }
     if (st == STATUS_OK)
-        make_current(wal, &framed);
+        add_file(wal, &framed);
     else
         file_close(file);
     return st;
@@ -325,6 +326,9 @@ enum status wal_recover(struct wal *wal, struct wal_replay *replay, struct error
     }
     if (st == STATUS_OK)
         st = remove_files(wal, &unwanted, err);
+    /* Only now, or the owner would log again what it replays. */
+    if (st == STATUS_OK)
+        wal->current = file_at(wal, wal->files.count - 1);
     VECTOR_FREE(&starts);
     VECTOR_FREE(&unwanted);
     return st;
