@@ -43,12 +43,17 @@ static inline void prefixed_key_free(struct prefixed_key *key)
         free(key->heap);
 }
 
+static inline uint32_t hashed_position(const struct tree *tree, struct slice name)
+{
+    return (uint32_t)(store_hash(entry_store(tree->entry), name) >> 33);
+}
+
 /* The key is a copy, so `name` may be borrowed from the tree. */
 static inline void hashed_key_make(struct prefixed_key *key, const struct tree *tree,
                                    struct slice name)
 {
     char position[HASHED_KEY_POSITION_SIZE];
-    store_be32(position, (uint32_t)(store_hash(entry_store(tree->entry), name) >> 33));
+    store_be32(position, hashed_position(tree, name));
     prefixed_key_make(key, slice_of(position, sizeof position), name);
 }
 
@@ -63,6 +68,10 @@ MUST_CHECK enum status hashed_put(struct tree *tree, struct slice name, struct s
                                   bool *added);
 MUST_CHECK enum status hashed_remove(struct tree *tree, struct slice name);
 void hashed_fetch(struct tree *tree, struct slice name);
+
+/* Overlaps the reads for `count` names that lie `stride` apart, or for the first few hundred. */
+MUST_CHECK enum status hashed_fetch_all(struct tree *tree, const struct slice *names, size_t count,
+                                        size_t stride);
 
 /* The ranks that one call of a scan covers. */
 struct scan_step {

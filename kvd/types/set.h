@@ -13,6 +13,13 @@
 #include "base/decimal.h"
 #include "kvd/types/hashed_key.h"
 
+/* Stored in rows: never renumber. */
+enum set_encoding {
+    SET_INTSET,   /* by key: each integer as 8 bytes that sort as it does */
+    SET_LISTPACK, /* by rank */
+    SET_HASHTABLE,
+};
+
 struct set {
     struct tree tree;
     char digits[DECIMAL_MAX_SIZE]; /* the last member read from a set of integers */
@@ -29,8 +36,10 @@ static inline uint64_t set_count(const struct set *set)
 /* As OBJECT ENCODING answers. */
 const char *set_encoding_name(const struct entry *entry);
 
-/* Whether it has the form that holds only integers, in ascending order. */
-bool set_is_intset(const struct set *set);
+static inline enum set_encoding set_encoding(const struct set *set)
+{
+    return set->tree.layout.encoding;
+}
 
 /* STATUS_NOT_FOUND if `member` is not one. */
 MUST_CHECK enum status set_find(struct set *set, struct slice member);

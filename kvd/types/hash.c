@@ -1,0 +1,286 @@
+#include "kvd/types/hash.h"
+
+#include "base/codec.h"
+#include "kvd/config/notify_class.h"
+#include "kvd/config/settings.h"
+#include "kvd/types/hash_forms.h"
+
+static struct tree_layout layout_of(enum hash_encoding encoding)
+{
+    bool large = encoding == HASH_HASHTABLE;
+    return (struct tree_layout){
+        .type = TYPE_HASH,
+        .encoding = encoding,
+        .order = large ? TREE_BY_KEY : TREE_BY_RANK,
+        .header_size = large ? LARGE_HASH_HEADER_SIZE : 0,
+    };
+}
+
+static bool is_large(const struct hash *hash)
+{
+    return hash_encoding(hash) == HASH_HASHTABLE;
+}
+
+static struct keyspace *keyspace_of(const struct hash *hash)
+{
+    return hash->tree.entry->db->keyspace;
+}
+
+static bool is_due(const struct hash *hash, int64_t expiry)
+{
+    return expiry != HASH_NO_EXPIRY && keyspace_has_passed(keyspace_of(hash), expiry);
+}
+
+void hash_open(struct hash *hash, struct entry *entry)
+{
+    tree_open(&hash->tree, entry,
+              layout_of(entry_exists(entry) ? entry->form.encoding : HASH_LISTPACK));
+}
+
+uint64_t hash_count(const struct hash *hash)
+{
+    return is_large(hash) ? large_hash_count(&hash->tree) : tree_count(&hash->tree);
+}
+
+const char *hash_encoding_name(const struct entry *entry)
+{
+    if (entry->form.encoding == HASH_LISTPACK)
+        return "listpack";
+    return entry->form.encoding == HASH_LISTPACK_EX ? "listpackex" : "hashtable";
+}
+
+/* ---- Reading ---- */
+
+enum status hash_get_expiry(struct hash *hash, struct slice name, int64_t *expiry)
+{
+    struct hash_field field;
+    enum status st = is_large(hash) ? hashed_find(&hash->tree, name, &field.value)
+                                    : small_hash_find(hash, name, &field);
+    if (st == STATUS_OK && is_large(hash))
+        st = large_hash_expiry(&hash->tree, name, &field.expiry);
+    if (st != STATUS_OK)
+        return st;
+    *expiry = field.expiry;
+    return is_due(hash, field.expiry) ? STATUS_NOT_FOUND : STATUS_OK;
+}
+
+enum status hash_get(struct hash *hash, struct slice name, struct slice *value)
+{
+    /* A look-up removes what is due, except while writes are paused. */
+    if (UNLIKELY(is_due(hash, hash->tree.entry->part_expiry))) {
+        int64_t expiry;
+        enum status st = hash_get_expiry(hash, name, &expiry);
+        if (st != STATUS_OK)
+            return st;
+    }
+    if (is_large(hash))
+        return hashed_find(&hash->tree, name, value);
+    struct hash_field field;
+    enum status st = small_hash_find(hash, name, &field);
+    if (st == STATUS_OK)
+        *value = field.value;
+    return st;
+}
+
+enum status hash_fetch(struct hash *hash, const struct slice *names, size_t count, size_t stride)
+{
+    return is_large(hash) ? hashed_fetch_all(&hash->tree, names, count, stride) : STATUS_OK;
+}
+
+struct hash_cursor hash_walk(struct hash *hash)
+{
+    return hash_walk_range(hash, 0, hash_count(hash));
+}
+
+struct hash_cursor hash_walk_range(struct hash *hash, uint64_t rank, uint64_t count)
+{
+    struct hash_cursor cursor = {.items = tree_walk(&hash->tree, rank, count, false)};
+    tree_open(&cursor.expiries, hash->tree.entry, hash->tree.layout);
+    return cursor;
+}
+
+enum status hash_next(struct hash_cursor *cursor, struct hash_field *field)
+{
+    struct tree_item item;
+    enum status st = tree_next(&cursor->items, &item);
+    if (st != STATUS_OK)
+        return st;
+    enum hash_encoding encoding = cursor->expiries.layout.encoding;
+    if (encoding != HASH_HASHTABLE) {
+        *field = small_hash_field(encoding, item);
+        return STATUS_OK;
+    }
+    field->name = hashed_key_name(item.key);
+    field->value = item.value;
+    return large_hash_expiry(&cursor->expiries, field->name, &field->expiry);
+}
+
+enum status hash_scan(struct hash *hash, uint64_t cursor, uint64_t wanted, struct scan_step *step)
+{
+    if (is_large(hash))
+        return hashed_scan(&hash->tree, hash_count(hash), cursor, wanted, step);
+    *step = (struct scan_step){.count = hash_count(hash)};
+    return STATUS_OK;
+}
+
+/* ---- Changing ---- */
+
+static enum status find_earliest(struct hash *hash, struct hash_field *field)
+{
+    return is_large(hash) ? large_hash_earliest(&hash->tree, field)
+                          : small_hash_earliest(hash, field);
+}
+
+static enum status update_part_expiry(struct hash *hash)
+{
+    struct hash_field earliest;
+    enum status st = find_earliest(hash, &earliest);
+    if (st != STATUS_OK && st != STATUS_NOT_FOUND)
+        return st;
+    int64_t expiry = st == STATUS_OK ? earliest.expiry : HASH_NO_EXPIRY;
+    if (expiry != hash->tree.entry->part_expiry)
+        entry_set_part_expiry(hash->tree.entry, expiry);
+    return STATUS_OK;
+}
+
+static enum status put_in_form(struct hash *hash, struct hash_field field, bool *added)
+{
+    return is_large(hash) ? large_hash_put(&hash->tree, field, added)
+                          : small_hash_put(hash, field, added);
+}
+
+static enum status copy_out(struct hash *hash, struct buffer *copy)
+{
+    struct hash_cursor cursor = hash_walk(hash);
+    struct hash_field field;
+    enum status st;
+    while ((st = hash_next(&cursor, &field)) == STATUS_OK) {
+        encode_sized(copy, field.name);
+        encode_sized(copy, field.value);
+        encode_varint(copy, (uint64_t)field.expiry);
+    }
+    return st == STATUS_NOT_FOUND ? STATUS_OK : st;
+}
+
+/* Only a small hash changes form, so its fields fit in memory. */
+static enum status convert(struct hash *hash, enum hash_encoding encoding)
+{
+    if (!entry_exists(hash->tree.entry)) {
+        tree_open(&hash->tree, hash->tree.entry, layout_of(encoding));
+        return STATUS_OK;
+    }
+    struct buffer copy = {0};
+    enum status st = copy_out(hash, &copy);
+    if (st == STATUS_OK)
+        tree_reset(&hash->tree, layout_of(encoding));
+    struct decoder in = {.rest = buffer_slice(&copy)};
+    while (st == STATUS_OK && !decoder_finished(&in)) {
+        struct hash_field field;
+        field.name = decode_sized(&in);
+        field.value = decode_sized(&in);
+        field.expiry = (int64_t)decode_varint(&in);
+        st = put_in_form(hash, field, NULL);
+    }
+    buffer_free(&copy);
+    return st == STATUS_OK ? update_part_expiry(hash) : st;
+}
+
+enum status hash_expect(struct hash *hash, uint64_t count)
+{
+    if (is_large(hash) || count <= (uint64_t)keyspace_of(hash)->settings->hash_max_listpack_entries)
+        return STATUS_OK;
+    return convert(hash, HASH_HASHTABLE);
+}
+
+static enum status make_room_for_expiry(struct hash *hash, int64_t expiry)
+{
+    if (expiry > 0 && hash_encoding(hash) == HASH_LISTPACK)
+        return convert(hash, HASH_LISTPACK_EX);
+    return STATUS_OK;
+}
+
+/* Puts a field into a hash that is small so far. */
+static enum status put_and_grow(struct hash *hash, struct hash_field field, bool *added)
+{
+    uint64_t longest = (uint64_t)keyspace_of(hash)->settings->hash_max_listpack_value;
+    enum status st = field.name.size > longest || field.value.size > longest
+                         ? convert(hash, HASH_HASHTABLE)
+                         : make_room_for_expiry(hash, field.expiry);
+    if (st == STATUS_OK)
+        st = put_in_form(hash, field, added);
+    return st == STATUS_OK ? hash_expect(hash, hash_count(hash)) : st;
+}
+
+enum status hash_put(struct hash *hash, struct hash_field field, bool *added)
+{
+    bool without_expiries = field.expiry <= 0 && hash->tree.entry->part_expiry == 0;
+    if (is_large(hash) && without_expiries)
+        return hashed_put(&hash->tree, field.name, field.value, added);
+    enum status st =
+        is_large(hash) ? large_hash_put(&hash->tree, field, added) : put_and_grow(hash, field, added);
+    return st != STATUS_OK || without_expiries ? st : update_part_expiry(hash);
+}
+
+enum status hash_set_expiry(struct hash *hash, struct slice name, int64_t expiry)
+{
+    struct slice value;
+    enum status st = hash_get(hash, name, &value);
+    if (st == STATUS_OK)
+        st = make_room_for_expiry(hash, expiry);
+    if (st != STATUS_OK)
+        return st;
+    st = is_large(hash) ? large_hash_set_expiry(&hash->tree, name, expiry)
+                        : small_hash_set_expiry(hash, name, expiry);
+    return st == STATUS_OK ? update_part_expiry(hash) : st;
+}
+
+enum status hash_remove(struct hash *hash, struct slice name)
+{
+    bool has_expiries = hash->tree.entry->part_expiry != 0;
+    enum status st =
+        is_large(hash) ? large_hash_remove(&hash->tree, name) : tree_remove(&hash->tree, name);
+    return st == STATUS_OK && has_expiries ? update_part_expiry(hash) : st;
+}
+
+/* ---- Expiring ---- */
+
+/* `name` is room for a copy of the field's. */
+static enum status expire_earliest(struct hash *hash, struct buffer *name)
+{
+    struct entry *entry = hash->tree.entry;
+    struct hash_field field;
+    enum status st = find_earliest(hash, &field);
+    if (st != STATUS_OK)
+        return st;
+    name->size = 0;
+    buffer_append(name, field.name);
+    st = hash_remove(hash, buffer_slice(name));
+    if (st != STATUS_OK)
+        return st;
+    const struct slice effect[] = {SLICE("HDEL"), entry->key.bytes, buffer_slice(name)};
+    db_log_effect(entry->db, effect, COUNT_OF(effect));
+    keyspace_of(hash)->stats.expired_fields++;
+    return STATUS_OK;
+}
+
+enum status hash_expire_fields(struct entry *entry, size_t limit)
+{
+    struct hash hash;
+    hash_open(&hash, entry);
+
+    struct buffer name = {0};
+    enum status st = STATUS_OK;
+    size_t removed = 0;
+    for (; st == STATUS_OK && removed < limit && is_due(&hash, entry->part_expiry); removed++)
+        st = expire_earliest(&hash, &name);
+    buffer_free(&name);
+    if (st != STATUS_OK || removed == 0)
+        return st;
+
+    entry_notify(entry, NOTIFY_HASH, "hexpired");
+    if (hash_count(&hash) == 0) {
+        entry_delete(entry);
+        entry_notify(entry, NOTIFY_GENERIC, "del");
+    }
+    return STATUS_OK;
+}
