@@ -1,16 +1,10 @@
 /* How a stream lies in its tree. Only this folder includes it.
  *
- *     key                                          value
- *     TAG_GROUP    name                            number, last ID, entries read
- *     TAG_MEMBERS  group  TAG_CONSUMER  name       number, seen time, active time
- *     TAG_MEMBERS  group  TAG_OWNED  consumer  ID  (none)
- *     TAG_MEMBERS  group  TAG_PENDING  ID          owner's number, time, count, owner's name
- *     TAG_NODE     first ID                        struct stream_node; stale for the last one
- *     TAG_ENTRY    ID                              count of items, each item with its size
+ * No count of groups, consumers or pending entries is stored: each is a difference of two ranks.
+ * All that belongs to a group shares a prefix, so it goes as one range. Entries come last, so that
+ * appending fills pages and an entry's rank follows from its index.
  *
- * In keys, groups and consumers go by numbers, as varints, and IDs are big-endian. No count of
- * groups, consumers or pending entries is stored: each is a difference of two ranks. Entries come
- * last, so that appending fills pages and an entry's rank follows from its index. */
+ * Format: docs/file-format.md, "Streams". */
 #ifndef KVD_TYPES_STREAM_ITEMS_H
 #define KVD_TYPES_STREAM_ITEMS_H
 
