@@ -6,7 +6,7 @@
  * Borrowing, waiting and memory are as in tree.h, but a borrowed member may be an argument to a
  * change of another set. Nothing here notifies, and an emptied set still exists until the caller
  * deletes its key. Scores are never NaN.
- * Format: zset_items.h. */
+ * Format: docs/file-format.md, "Sorted sets". */
 #ifndef KVD_TYPES_ZSET_H
 #define KVD_TYPES_ZSET_H
 
@@ -14,8 +14,7 @@
 
 struct zset {
     struct tree tree;
-    /* Redis's small sets turn -0 into 0. Set this while building one whose final size is unknown.
-     */
+    /* Redis's small sets turn -0 into 0. Set this to build one that may turn out large. */
     bool keeps_minus_zero;
 };
 
@@ -54,6 +53,10 @@ MUST_CHECK enum status zset_remove(struct zset *zset, struct slice member);
 /* Announces that `count` members are coming, so that a set too large to stay small is indexed at
  * once. It does not create the key. */
 MUST_CHECK enum status zset_expect(struct zset *zset, uint64_t count);
+
+enum {
+    ZSET_FETCH_LIMIT = 256 /* members whose pages one command should ask for ahead */
+};
 
 /* For a command with many members. These start the reads that finding, removing or putting one will
  * need; then tree_await() says whether to wait. */

@@ -1,0 +1,271 @@
+/* Finding, adding and removing members. */
+#include "kvd/types/zset.h"
+
+#include "kvd/config/settings.h"
+#include "kvd/types/zset_items.h"
+
+static struct tree_layout layout_of(enum zset_encoding encoding)
+{
+    return (struct tree_layout){.type = TYPE_ZSET, .encoding = encoding, .order = TREE_BY_KEY};
+}
+
+void zset_open(struct zset *zset, struct entry *entry)
+{
+    tree_open(&zset->tree, entry,
+              layout_of(entry_exists(entry) ? entry->form.encoding : ZSET_SMALL));
+    zset->keeps_minus_zero = false;
+}
+
+bool zset_is_indexed(const struct zset *zset)
+{
+    return zset->tree.layout.encoding == ZSET_INDEXED;
+}
+
+uint64_t zset_count(const struct zset *zset)
+{
+    uint64_t items = tree_count(&zset->tree);
+    return zset_is_indexed(zset) ? items / 2 : items;
+}
+
+const char *zset_encoding_name(struct entry *entry)
+{
+    return entry->form.encoding == ZSET_INDEXED ? "skiplist" : "listpack";
+}
+
+/* ---- Single items. Each function copies the member first, so it may be a borrowed one. ---- */
+
+static enum status put_ordered(struct zset *zset, struct zset_item item)
+{
+    struct prefixed_key key;
+    zset_ordered_key(&key, score_to_ordinal(item.score), item.member);
+    struct slice sign = item.score == 0 && signbit(item.score) ? SLICE("-") : SLICE("");
+    enum status st = tree_put(&zset->tree, (struct tree_item){key.bytes, sign}, NULL);
+    prefixed_key_free(&key);
+    return st;
+}
+
+static enum status remove_ordered(struct zset *zset, struct zset_item item)
+{
+    struct prefixed_key key;
+    zset_ordered_key(&key, score_to_ordinal(item.score), item.member);
+    enum status st = tree_remove(&zset->tree, key.bytes);
+    prefixed_key_free(&key);
+    return st;
+}
+
+static void fetch_ordered(struct zset *zset, struct zset_item item)
+{
+    struct prefixed_key key;
+    zset_ordered_key(&key, score_to_ordinal(item.score), item.member);
+    tree_fetch(&zset->tree, key.bytes);
+    prefixed_key_free(&key);
+}
+
+static enum status put_index(struct zset *zset, struct zset_item item)
+{
+    char score[sizeof(uint64_t)];
+    store_le64(score, double_to_bits(item.score));
+    return hashed_put(&zset->tree, item.member, slice_of(score, sizeof score), NULL);
+}
+
+/* Reads the member of rank `rank` among `count`, even while the index is incomplete. */
+static enum status ordered_at(struct zset *zset, uint64_t rank, uint64_t count,
+                              struct zset_item *item)
+{
+    struct tree_item stored;
+    enum status st = tree_at(&zset->tree, tree_count(&zset->tree) - count + rank, &stored);
+    if (st == STATUS_OK)
+        *item = zset_decode_ordered(zset, stored);
+    return st;
+}
+
+/* ---- Finding ---- */
+
+static enum status search_linearly(struct zset *zset, struct slice member, double *score)
+{
+    struct tree_cursor cursor = tree_walk(&zset->tree, 0, tree_count(&zset->tree), false);
+    struct tree_item item;
+    enum status st;
+    while ((st = tree_next(&cursor, &item)) == STATUS_OK) {
+        if (slice_equal(slice_after(item.key, ZSET_ORDERED_PREFIX_SIZE), member)) {
+            *score = zset_decode_ordered(zset, item).score;
+            break;
+        }
+    }
+    return st;
+}
+
+enum status zset_score(struct zset *zset, struct slice member, double *score)
+{
+    if (!zset_is_indexed(zset))
+        return search_linearly(zset, member, score);
+
+    struct slice value;
+    enum status st = hashed_find(&zset->tree, member, &value);
+    if (st == STATUS_OK)
+        *score = zset_decode_index_value(value);
+    return st;
+}
+
+enum status zset_at(struct zset *zset, uint64_t rank, struct zset_item *item)
+{
+    return ordered_at(zset, rank, zset_count(zset), item);
+}
+
+void zset_fetch_score(struct zset *zset, struct slice member)
+{
+    if (zset_is_indexed(zset))
+        hashed_fetch(&zset->tree, member);
+}
+
+void zset_fetch_removal(struct zset *zset, struct slice member)
+{
+    if (!zset_is_indexed(zset))
+        return;
+    /* A search that meets an absent page starts reading it; a failure is met again later. */
+    struct zset_item item = {.member = member};
+    if (zset_score(zset, member, &item.score) == STATUS_OK)
+        fetch_ordered(zset, item);
+}
+
+void zset_fetch_put(struct zset *zset, struct zset_item item)
+{
+    if (!zset_is_indexed(zset))
+        return;
+    zset_fetch_removal(zset, item.member);
+    fetch_ordered(zset, item);
+}
+
+/* ---- Changing ---- */
+
+static enum status build_index(struct zset *zset)
+{
+    struct entry *entry = zset->tree.entry;
+    uint64_t count = zset_count(zset);
+    if (entry_exists(entry)) {
+        struct value_form form = entry->form;
+        form.encoding = ZSET_INDEXED;
+        entry_edit(entry, form, entry->payload.size);
+    }
+    zset->tree.layout.encoding = ZSET_INDEXED;
+
+    for (uint64_t rank = 0; rank < count; rank++) {
+        struct zset_item item;
+        enum status st = ordered_at(zset, rank, count, &item);
+        if (st == STATUS_OK && item.score == 0 && signbit(item.score) && !zset->keeps_minus_zero) {
+            /* The small set showed this as 0, and so it stays. */
+            st = put_ordered(zset, (struct zset_item){item.member, 0});
+            if (st == STATUS_OK)
+                st = ordered_at(zset, rank, count, &item);
+        }
+        if (st == STATUS_OK)
+            st = put_index(zset, item);
+        if (st != STATUS_OK)
+            return st;
+    }
+    return STATUS_OK;
+}
+
+static enum status index_if_needed(struct zset *zset, uint64_t count, size_t member_size)
+{
+    if (zset_is_indexed(zset))
+        return STATUS_OK;
+    const struct settings *settings = zset->tree.entry->db->keyspace->settings;
+    bool fits = count <= (uint64_t)settings->zset_max_listpack_entries &&
+                member_size <= (uint64_t)settings->zset_max_listpack_value;
+    return fits ? STATUS_OK : build_index(zset);
+}
+
+enum status zset_expect(struct zset *zset, uint64_t count)
+{
+    return index_if_needed(zset, count, 0);
+}
+
+/* The changes below follow a search, which has read the member's index page. So each starts with
+ * the ordered item, while it can still wait for the disk. */
+
+enum status zset_insert(struct zset *zset, struct zset_item item)
+{
+    enum status st = index_if_needed(zset, zset_count(zset) + 1, item.member.size);
+    if (st == STATUS_OK)
+        st = put_ordered(zset, item);
+    if (st == STATUS_OK && zset_is_indexed(zset))
+        st = put_index(zset, item);
+    return st;
+}
+
+enum status zset_rescore(struct zset *zset, struct zset_item item, double new_score)
+{
+    struct zset_item moved = {item.member, new_score};
+    if (zset->tree.entry->form.paged)
+        fetch_ordered(zset, moved);
+    enum status st = tree_await(&zset->tree);
+    if (st == STATUS_OK)
+        st = remove_ordered(zset, item);
+    if (st == STATUS_OK)
+        st = put_ordered(zset, moved);
+    if (st == STATUS_OK && zset_is_indexed(zset))
+        st = put_index(zset, moved);
+    return st;
+}
+
+enum status zset_put(struct zset *zset, struct zset_item item, bool *added)
+{
+    struct zset_item old = {.member = item.member};
+    enum status st = zset_score(zset, item.member, &old.score);
+    if (added != NULL)
+        *added = st == STATUS_NOT_FOUND;
+    if (st == STATUS_NOT_FOUND)
+        return zset_insert(zset, item);
+    if (st != STATUS_OK || old.score == item.score)
+        return st;
+    return zset_rescore(zset, old, item.score);
+}
+
+enum status zset_remove(struct zset *zset, struct slice member)
+{
+    struct zset_item item = {.member = member};
+    enum status st = zset_score(zset, member, &item.score);
+    if (st == STATUS_OK)
+        st = remove_ordered(zset, item);
+    if (st == STATUS_OK && zset_is_indexed(zset))
+        st = hashed_remove(&zset->tree, member);
+    return st;
+}
+
+static enum status fetch_index_of_span(struct zset *zset, struct zset_span span)
+{
+    span.count = MIN_OF(span.count, ZSET_FETCH_LIMIT);
+    struct zset_cursor cursor = zset_walk(zset, span, false);
+    struct zset_item item;
+    enum status st;
+    while ((st = zset_next(&cursor, &item)) == STATUS_OK)
+        zset_fetch_score(zset, item.member);
+    return st == STATUS_NOT_FOUND ? tree_await(&zset->tree) : st;
+}
+
+enum status zset_remove_span(struct zset *zset, struct zset_span span)
+{
+    uint64_t count = zset_count(zset);
+    if (span.count == 0)
+        return STATUS_OK;
+    if (span.count == count) {
+        tree_reset(&zset->tree, zset->tree.layout);
+        return STATUS_OK;
+    }
+
+    enum status st = STATUS_OK;
+    if (zset_is_indexed(zset)) {
+        if (span.count > 1)
+            st = fetch_index_of_span(zset, span);
+        for (uint64_t i = 0; i < span.count && st == STATUS_OK; i++) {
+            struct zset_item item;
+            st = ordered_at(zset, span.first + i, count, &item);
+            if (st == STATUS_OK)
+                st = hashed_remove(&zset->tree, item.member);
+        }
+    }
+    if (st != STATUS_OK)
+        return st;
+    return tree_remove_range(&zset->tree, tree_count(&zset->tree) - count + span.first, span.count);
+}
