@@ -96,6 +96,10 @@ bool store_log_is_written(const struct store *store);
  * commit takes its place. On failure the frame's changes must not be acknowledged. */
 MUST_CHECK enum status store_write_log(struct store *store, struct error *err);
 
+/* Before closing a store whose rows must not be committed: writes the frame as store_write_log()
+ * does, but has no remedy for a failure. */
+MUST_CHECK enum status store_write_last_frame(struct store *store, struct error *err);
+
 /* ---- Running commands ---- */
 
 /* Somebody whose command can be run again. Zero it, then set `wake`. */

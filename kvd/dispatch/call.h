@@ -32,9 +32,10 @@ struct call {
     struct client *client;
     const struct services *services;
 
-    struct slice encoded; /* the request as an array of bulk strings, or empty */
-    bool nested;          /* in a transaction, a script or replay, where nothing can block */
-    bool logged;
+    bool nested; /* in a transaction, a script or replay, where nothing can block */
+    bool logged; /* set it if the commands that this one runs log themselves */
+    bool has_error;
+    size_t reply_start;
 };
 
 /* Sets the error reply, which starts with its code, as in "ERR no such key". */
@@ -53,6 +54,14 @@ void call_log(struct call *call, const struct slice *argv, size_t argc);
 #define CALL_LOG(call, ...)                             \
     call_log(call, (const struct slice[]){__VA_ARGS__}, \
              sizeof((const struct slice[]){__VA_ARGS__}) / sizeof(struct slice))
+
+/* Sets the client aside until `start` has had its watch called, and then has `finish` write the
+ * reply, unless that failed. Not for a nested call. Returns what the handler should. */
+enum status call_defer(struct call *call, void (*start)(struct store *, struct store_watch *),
+                       void (*finish)(struct client *client), uint64_t argument);
+
+/* Writes the error reply for a failure of the store's. */
+void reply_failure(struct reply *reply, const struct error *err);
 
 /* For a blocking command with nothing to take: sets the client aside, and runs the command again
  * whenever one of `keys` changes, first come first served; there it may block again, which keeps

@@ -44,10 +44,11 @@ struct keyspace {
     bool scratch_used;
     struct buffer notes[NOTE_COUNT];
 
-    int64_t now;    /* Unix ms. It stands still during a command, transaction or script. */
-    bool replaying; /* nothing expires, and no effect is logged */
-    bool paused;    /* what is due is hidden, but not deleted */
-    bool no_touch;  /* look-ups are no use of a key: CLIENT NO-TOUCH */
+    int64_t now;     /* Unix ms. It stands still during a command, transaction or script. */
+    bool replaying;  /* nothing expires, and no effect is logged */
+    bool paused;     /* what is due is hidden, but not deleted */
+    bool expiry_off; /* keys expire only when they are looked up */
+    bool no_touch;   /* look-ups are no use of a key: CLIENT NO-TOUCH */
     struct random random;
     part_expirer expire_parts;
 

@@ -114,6 +114,14 @@ bool store_log_is_written(const struct store *store)
     return wal_frame_is_empty(store->wal);
 }
 
+enum status store_write_last_frame(struct store *store, struct error *err)
+{
+    store->counters.log_written += wal_frame(store->wal)->size;
+    enum status st = wal_write(store->wal, err);
+    return st == STATUS_OK && store->log_sync == LOG_SYNC_ALWAYS ? wal_sync(store->wal, false, err)
+                                                                 : st;
+}
+
 enum status store_write_log(struct store *store, struct error *err)
 {
     struct wal *wal = store->wal;
@@ -124,10 +132,7 @@ enum status store_write_log(struct store *store, struct error *err)
     if (!wal_is_on(wal) || (wal_frame_is_empty(wal) && !wal_has_failed(wal)))
         return STATUS_OK;
 
-    store->counters.log_written += wal_frame(wal)->size;
-    enum status st = wal_write(wal, err);
-    if (st == STATUS_OK && store->log_sync == LOG_SYNC_ALWAYS)
-        st = wal_sync(wal, false, err);
+    enum status st = store_write_last_frame(store, err);
     if (st == STATUS_OK)
         return STATUS_OK;
 

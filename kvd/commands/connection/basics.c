@@ -1,0 +1,41 @@
+#include "kvd/client/client.h"
+#include "kvd/dispatch/arguments.h"
+
+COMMAND(cmd_ping, "ping", .arity = -1, .flags = CMD_FAST | CMD_WHILE_SUBSCRIBED,
+        .acl = ACL_CONNECTION, .tips = "request_policy:all_shards response_policy:all_succeeded",
+        .since = "1.0.0", .summary = "Check that the server answers")
+{
+    if (call->argc > 2)
+        return call_fail_arity(call);
+    /* To a RESP2 subscriber every reply looks like a message. */
+    if (call->client->subscription_count > 0 && !call->reply->resp3) {
+        reply_array(call->reply, 2);
+        reply_bulk(call->reply, SLICE("pong"));
+        return reply_bulk(call->reply, call->argc == 2 ? call->argv[1] : SLICE(""));
+    }
+    return call->argc == 2 ? reply_bulk(call->reply, call->argv[1])
+                           : reply_simple(call->reply, SLICE("PONG"));
+}
+
+COMMAND(cmd_echo, "echo", .arity = 2, .flags = CMD_LOADING | CMD_STALE | CMD_FAST,
+        .acl = ACL_CONNECTION, .since = "1.0.0", .summary = "Send a string back")
+{
+    return reply_bulk(call->reply, call->argv[1]);
+}
+
+COMMAND(cmd_select, "select", .arity = 2, .flags = CMD_LOADING | CMD_STALE | CMD_FAST,
+        .acl = ACL_CONNECTION, .since = "1.0.0", .summary = "Switch to another database")
+{
+    if (!arg_db(call, call->argv[1], NULL, &call->client->db))
+        return STATUS_INVALID;
+    return reply_ok(call->reply);
+}
+
+COMMAND(cmd_quit, "quit", .arity = -1,
+        .flags = CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY |
+                 CMD_NOT_QUEUED | CMD_WHILE_SUBSCRIBED,
+        .acl = ACL_CONNECTION, .since = "1.0.0", .summary = "Close the connection")
+{
+    call->client->close_after_reply = true;
+    return reply_ok(call->reply);
+}

@@ -1,0 +1,73 @@
+/* The few forms of DEBUG that tests need. */
+#include <time.h>
+
+#include "kvd/dispatch/arguments.h"
+
+static enum status evict(struct call *call)
+{
+    struct store *store = call->keyspace->store;
+    if (call->nested)
+        return call_fail(call, "ERR DEBUG EVICT is not allowed inside a transaction");
+    enum status st = store_commit(store, keyspace_error(call->keyspace));
+    if (st != STATUS_OK)
+        return st;
+    store_empty_cache(store);
+    return reply_ok(call->reply);
+}
+
+static enum status stand_still(struct call *call)
+{
+    double seconds;
+    if (!arg_double(call, call->argv[2], NULL, &seconds))
+        return STATUS_INVALID;
+    seconds = MAX_OF(0, MIN_OF(seconds, 1e6));
+    struct timespec left = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
+    while (nanosleep(&left, &left) != 0) {
+    }
+    return reply_ok(call->reply);
+}
+
+static enum status set_active_expire(struct call *call)
+{
+    int64_t on;
+    if (!arg_integer(call, call->argv[2], &on))
+        return STATUS_INVALID;
+    call->keyspace->expiry_off = on == 0;
+    return reply_ok(call->reply);
+}
+
+static enum status help(struct call *call);
+
+static const struct {
+    const char *name;
+    size_t argc;
+    enum status (*handler)(struct call *call);
+    const char *help;
+} forms[] = {
+    {"evict", 2, evict, "EVICT: commit, then empty the row cache."},
+    {"help", 2, help, "HELP: list the subcommands."},
+    {"set-active-expire", 3, set_active_expire,
+     "SET-ACTIVE-EXPIRE <0|1>: whether keys expire though nobody looks them up."},
+    {"sleep", 3, stand_still, "SLEEP <seconds>: serve nobody for that long."},
+};
+
+static enum status help(struct call *call)
+{
+    reply_array(call->reply, COUNT_OF(forms));
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        reply_simple(call->reply, slice_from_string(forms[i].help));
+    return STATUS_OK;
+}
+
+COMMAND(cmd_debug, "debug", .arity = -2,
+        .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_PROTECTED,
+        .since = "1.0.0", .summary = "Aids for testing")
+{
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        if (slice_is(call->argv[1], forms[i].name) && call->argc == forms[i].argc)
+            return forms[i].handler(call);
+    }
+    return call_fail(
+        call, "ERR unknown subcommand or wrong number of arguments for '%.*s'. Try DEBUG HELP.",
+        SLICE_ARGS(slice_head(call->argv[1], 128)));
+}

@@ -1,0 +1,88 @@
+#include "kvd/dispatch/services.h"
+#include "kvd/execute/executor.h"
+#include "kvd/transaction/transaction.h"
+
+#define CONTROL (CMD_NOSCRIPT | CMD_LOADING | CMD_STALE)
+#define QUICK_CONTROL (CONTROL | CMD_FAST | CMD_ALLOW_BUSY)
+
+COMMAND(cmd_multi, "multi", .arity = 1, .flags = QUICK_CONTROL | CMD_NOT_QUEUED,
+        .acl = ACL_TRANSACTION, .since = "1.2.0", .summary = "Start queueing a transaction")
+{
+    if (call->client->in_multi)
+        return call_fail(call, "ERR MULTI calls can not be nested");
+    transaction_begin(call->client);
+    return reply_ok(call->reply);
+}
+
+COMMAND(cmd_discard, "discard", .arity = 1, .flags = QUICK_CONTROL | CMD_NOT_QUEUED,
+        .acl = ACL_TRANSACTION, .since = "2.0.0", .summary = "Drop the queued transaction")
+{
+    if (!call->client->in_multi)
+        return call_fail(call, "ERR DISCARD without MULTI");
+    transaction_end(call->services->watches, call->client);
+    return reply_ok(call->reply);
+}
+
+static void run_queue(struct call *call, const struct transaction *transaction)
+{
+    call->logged = true;
+    reply_array(call->reply, transaction->queue.count);
+    for (size_t i = 0; i < transaction->queue.count; i++) {
+        const struct queued_command *queued = &transaction->queue.items[i];
+        struct invocation invocation = {
+            .entry = queued->entry, .argv = queued->argv, .argc = queued->argc};
+        executor_run_nested(call->services->executor, call->client, &invocation, call->reply);
+    }
+}
+
+COMMAND(cmd_exec, "exec", .arity = 1, .flags = CONTROL | CMD_SKIP_SLOWLOG | CMD_NOT_QUEUED,
+        .acl = ACL_TRANSACTION, .since = "1.2.0", .summary = "Run the queued transaction")
+{
+    struct client *client = call->client;
+    if (!client->in_multi)
+        return call_fail(call, "ERR EXEC without MULTI");
+    enum status st = transaction_check_expiry(client);
+    if (st == STATUS_WAIT)
+        return st;
+
+    const struct transaction *transaction = client->transaction;
+    if (transaction->refused) {
+        st = call_fail(call, "EXECABORT Transaction discarded because of previous errors.");
+    } else if (st == STATUS_OK && transaction->touched) {
+        reply_null_array(call->reply);
+    } else if (st == STATUS_OK) {
+        transaction_unwatch(call->services->watches, client);
+        run_queue(call, transaction);
+    }
+    transaction_end(call->services->watches, client);
+    return st;
+}
+
+COMMAND(cmd_watch, "watch", .arity = -2, .flags = QUICK_CONTROL | CMD_NOT_QUEUED,
+        .acl = ACL_TRANSACTION, .keys = {KEYS_FROM(1, -1, 1, KEY_RO)}, .since = "2.2.0",
+        .summary = "Make the next transaction fail if these keys change")
+{
+    if (call->client->in_multi)
+        return call_fail(call, "ERR WATCH inside MULTI is not allowed");
+    /* Beside a busy script the store must be left alone. A key that has expired then counts as
+     * changing later, which errs on the safe side. */
+    bool may_look = call->services->executor->current == call->client;
+    for (size_t i = 1; i < call->argc && may_look; i++) {
+        struct entry entry;
+        enum status st = db_lookup(call->db, call->argv[i], LOOKUP_WRITE, &entry);
+        if (st == STATUS_OK)
+            st = keyspace_release(call->keyspace);
+        if (st != STATUS_OK)
+            return st;
+    }
+    for (size_t i = 1; i < call->argc; i++)
+        transaction_watch(call->services->watches, call->client, call->argv[i]);
+    return reply_ok(call->reply);
+}
+
+COMMAND(cmd_unwatch, "unwatch", .arity = 1, .flags = QUICK_CONTROL, .acl = ACL_TRANSACTION,
+        .since = "2.2.0", .summary = "Forget the watched keys")
+{
+    transaction_unwatch(call->services->watches, call->client);
+    return reply_ok(call->reply);
+}

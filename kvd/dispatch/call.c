@@ -1,0 +1,54 @@
+#include "kvd/dispatch/call.h"
+
+#include <assert.h>
+
+#include "kvd/client/client.h"
+
+void call_set_error(struct call *call, const char *format, ...)
+{
+    struct buffer text = {0};
+    va_list args;
+    va_start(args, format);
+    buffer_vprintf(&text, format, args);
+    va_end(args);
+    reply_rewind(call->reply, call->reply_start);
+    reply_error(call->reply, "%s", text.data);
+    buffer_free(&text);
+    call->has_error = true;
+}
+
+void reply_failure(struct reply *reply, const struct error *err)
+{
+    reply_error(reply, "%s %s%s%s", err->status == STATUS_INVALID ? "ERR" : "IOERR", err->message,
+                err->hint != NULL ? ". " : "", err->hint != NULL ? err->hint : "");
+}
+
+void call_log(struct call *call, const struct slice *argv, size_t argc)
+{
+    call->logged = true;
+    db_log_effect(call->db, argv, argc);
+}
+
+static void end_deferral(struct store_watch *watch, const struct error *err)
+{
+    struct client *client = CONTAINER_OF(watch, struct client, watch);
+    if (client->finish != NULL && err != NULL)
+        reply_failure(&client->reply, err);
+    else if (client->finish != NULL)
+        client->finish(client);
+    client_note_output(client);
+    client_wake(client);
+}
+
+enum status call_defer(struct call *call, void (*start)(struct store *, struct store_watch *),
+                       void (*finish)(struct client *client), uint64_t argument)
+{
+    assert(!call->nested);
+    struct client *client = call->client;
+    client->finish = client->reply_mode == REPLIES_ON ? finish : NULL;
+    client->finish_argument = argument;
+    client->watch.done = end_deferral;
+    client_park(client, WAIT_DEFERRED);
+    start(call->keyspace->store, &client->watch);
+    return STATUS_OK;
+}

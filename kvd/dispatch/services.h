@@ -1,0 +1,20 @@
+/* The daemon's modules, for the handlers that need one. Only their names are known here: a handler
+ * includes the header of each that it uses, and a module is given what it needs, never this. */
+#ifndef KVD_DISPATCH_SERVICES_H
+#define KVD_DISPATCH_SERVICES_H
+
+struct services {
+    struct blocking *blocking;
+    struct clients *clients;
+    struct command_table *commands;
+    struct config *config;
+    struct executor *executor;
+    struct keyspace *keyspace;
+    struct lifecycle *lifecycle;
+    struct log *log;
+    struct memory *memory;
+    struct stats *stats;
+    struct watches *watches;
+};
+
+#endif

@@ -1,0 +1,160 @@
+#include "kvd/execute/admission.h"
+
+#include <ctype.h>
+
+#include "kvd/config/settings.h"
+#include "kvd/dispatch/services.h"
+#include "kvd/process/memory.h"
+#include "kvd/transaction/transaction.h"
+
+enum {
+    QUOTED_SIZE = 128 /* of a client's words in an error */
+};
+
+static bool is_exec(const struct invocation *invocation)
+{
+    return invocation->entry != NULL && strcmp(invocation->entry->command->name, "exec") == 0;
+}
+
+static void refuse_unknown_subcommand(const struct slice *argv, struct reply *reply)
+{
+    char group[QUOTED_SIZE + 1] = {0};
+    for (size_t i = 0; i < MIN_OF(argv[0].size, (size_t)QUOTED_SIZE); i++)
+        group[i] = (char)toupper((unsigned char)argv[0].data[i]);
+    reply_error(reply, "ERR unknown subcommand '%.*s'. Try %s HELP.",
+                SLICE_ARGS(slice_head(argv[1], QUOTED_SIZE)), group);
+}
+
+static void refuse_unknown(const struct executor *executor, const struct invocation *invocation,
+                           struct reply *reply)
+{
+    const struct slice *argv = invocation->argv;
+    if (command_table_find(executor->services->commands, argv[0]) != NULL) {
+        refuse_unknown_subcommand(argv, reply);
+        return;
+    }
+    struct buffer args = {0};
+    for (size_t i = 1; i < invocation->argc && args.size < QUOTED_SIZE; i++)
+        buffer_printf(&args, "'%.*s' ", SLICE_ARGS(slice_head(argv[i], QUOTED_SIZE - args.size)));
+    reply_error(
+        reply, "ERR unknown command '%.*s'%s%.*s", SLICE_ARGS(slice_head(argv[0], QUOTED_SIZE)),
+        args.size > 0 ? ", with args beginning with: " : "", SLICE_ARGS(buffer_slice(&args)));
+    buffer_free(&args);
+}
+
+/* Writes the error and yields true. */
+#define REFUSE(reply, ...) (reply_error(reply, __VA_ARGS__), true)
+
+bool refuse_write(const struct executor *executor, uint32_t flags, struct reply *reply)
+{
+    const struct store *store = executor->keyspace->store;
+    if ((flags & CMD_DENYOOM) != 0 && executor->services->memory->exhausted)
+        return REFUSE(reply, "OOM command not allowed when used memory > 'maxmemory'.");
+    if ((flags & CMD_DENYOOM) != 0 && !store_has_room(store))
+        return REFUSE(reply,
+                      "OOM command not allowed when the disk is nearly full. Delete keys, or "
+                      "free space on the volume that holds 'dir'.");
+    const struct error *failure = (flags & CMD_WRITE) != 0 ? store_flush_failure(store) : NULL;
+    if (failure != NULL && ((flags & CMD_DENYOOM) != 0 || !store_admits_writes(store)))
+        return REFUSE(reply, "MISCONF Errors writing to the store: %s", failure->message);
+    return false;
+}
+
+static bool may_debug(const struct executor *executor, const struct client *client)
+{
+    enum enabled_for enabled = executor->settings->enable_debug_command;
+    return enabled == ENABLED_FOR_ALL ||
+           (enabled == ENABLED_FOR_LOCAL && client->connection.is_local);
+}
+
+/* `flags` has those of what it will run too. */
+static bool refuse(const struct executor *executor, struct client *client,
+                   const struct invocation *invocation, uint32_t flags)
+{
+    struct reply *reply = &client->reply;
+    const struct command *command = invocation->entry->command;
+    if (!command_accepts(command, invocation->argc))
+        return REFUSE(reply, "ERR wrong number of arguments for '%s' command", command->name);
+    if ((command->flags & CMD_PROTECTED) != 0 && !may_debug(executor, client))
+        return REFUSE(reply,
+                      "ERR DEBUG command not allowed. Set enable-debug-command to \"yes\", or "
+                      "to \"local\" for connections from this machine, and restart.");
+    if (!client->authenticated && (command->flags & CMD_NO_AUTH) == 0)
+        return REFUSE(reply, "NOAUTH Authentication required.");
+    if (client->in_multi && (command->flags & CMD_NO_MULTI) != 0)
+        return REFUSE(reply, "ERR Command not allowed inside a transaction");
+    if ((flags & (CMD_WRITE | CMD_DENYOOM)) != 0 && refuse_write(executor, flags, reply))
+        return true;
+    if (client->subscription_count > 0 && !reply->resp3 &&
+        (command->flags & CMD_WHILE_SUBSCRIBED) == 0)
+        return REFUSE(
+            reply,
+            "ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / "
+            "RESET are allowed in this context",
+            command->name);
+    if (executor->busy_error != NULL && (command->flags & CMD_ALLOW_BUSY) == 0)
+        return REFUSE(reply, "%s", executor->busy_error);
+    return false;
+}
+
+/* A refused EXEC discards its transaction and says why; any other refusal dooms it. */
+static void account_for_refusal(struct executor *executor, struct client *client,
+                                const struct invocation *invocation, size_t mark)
+{
+    struct reply *reply = &client->reply;
+    if (is_exec(invocation)) {
+        const char *error = reply->out.data + mark + 1;
+        error += strncmp(error, "ERR ", 4) == 0 ? 4 : 0;
+        char *cause = xslicedup(slice_of(error, strcspn(error, "\r")));
+        reply_rewind(reply, mark);
+        reply_error(reply, "EXECABORT Transaction discarded because of: %s", cause);
+        free(cause);
+        transaction_end(executor->services->watches, client);
+    } else if (client->in_multi) {
+        client->transaction->refused = true;
+    }
+    if (invocation->entry != NULL)
+        invocation->entry->stats.rejected++;
+    stats_count_error(executor->services->stats, slice_after(buffer_slice(&reply->out), mark + 1));
+}
+
+static bool is_paused(const struct executor *executor, uint32_t flags)
+{
+    return executor->pause == PAUSE_ALL ||
+           (executor->pause == PAUSE_WRITES && (flags & (CMD_WRITE | CMD_MAY_WRITE)) != 0);
+}
+
+static bool must_pace(const struct executor *executor, uint32_t flags)
+{
+    const struct store *store = executor->keyspace->store;
+    return (flags & (CMD_WRITE | CMD_MAY_WRITE)) != 0 && (flags & CMD_PUBSUB) == 0 &&
+           !store_admits_writes(store) && store_flush_failure(store) == NULL;
+}
+
+enum admission admit_request(struct executor *executor, struct client *client,
+                             const struct invocation *invocation)
+{
+    size_t mark = reply_mark(&client->reply);
+    if (UNLIKELY(invocation->entry == NULL)) {
+        refuse_unknown(executor, invocation, &client->reply);
+        account_for_refusal(executor, client, invocation, mark);
+        return ADMIT_REFUSED;
+    }
+    uint32_t flags = invocation->entry->command->flags;
+    bool queues = client->in_multi && (flags & CMD_NOT_QUEUED) == 0;
+    if (UNLIKELY(client->in_multi) && is_exec(invocation))
+        flags |= client->transaction->flags & (CMD_WRITE | CMD_MAY_WRITE | CMD_DENYOOM);
+    if (UNLIKELY(refuse(executor, client, invocation, flags))) {
+        account_for_refusal(executor, client, invocation, mark);
+        return ADMIT_REFUSED;
+    }
+    if (UNLIKELY(is_paused(executor, flags) || (!queues && must_pace(executor, flags)))) {
+        client_park(client, is_paused(executor, flags) ? WAIT_PAUSE : WAIT_PACING);
+        return ADMIT_PARKED;
+    }
+    if (LIKELY(!queues))
+        return ADMIT_RUN;
+    transaction_queue(client, invocation->entry, invocation->argv, invocation->argc);
+    reply_simple(&client->reply, SLICE("QUEUED"));
+    return ADMIT_QUEUED;
+}

@@ -1,0 +1,281 @@
+#include "kvd/execute/executor.h"
+
+#include "base/clock.h"
+#include "kvd/blocking/blocking.h"
+#include "kvd/config/config.h"
+#include "kvd/dispatch/services.h"
+#include "kvd/execute/admission.h"
+#include "kvd/execute/handler.h"
+#include "kvd/util/log.h"
+
+enum {
+    /* A command that keeps finding more to read, or losing what it has read, then reads in line. */
+    MAX_DISK_WAITS = 32,
+    EXPIRIES_PER_CLOCK_READ = 32,
+};
+
+static int64_t unix_ns(void)
+{
+    struct timespec now;
+    (void)clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+void executor_read_clock(struct executor *executor)
+{
+    executor->clock_ns = unix_ns();
+}
+
+/* ---- One command ---- */
+
+static void account(struct executor *executor, struct client *client,
+                    const struct invocation *invocation, struct slice reply, int64_t started_ns,
+                    bool retried)
+{
+    executor_read_clock(executor);
+    uint64_t ns = (uint64_t)MAX_OF(executor->clock_ns - started_ns, 0);
+    struct command_stats *stats = &invocation->entry->stats;
+    stats->total_ns += ns;
+    /* A blocking command counts once, when it first runs. */
+    if (!retried) {
+        stats->calls++;
+        executor->services->stats->commands++;
+        client->command_count++;
+    }
+    if (executor->settings->latency_tracking)
+        command_stats_track(stats, ns);
+    if (UNLIKELY(reply.size > 0 && reply.data[0] == '-')) {
+        stats->failed++;
+        stats_count_error(executor->services->stats, slice_after(reply, 1));
+    }
+}
+
+/* False if it must wait for the disk. */
+static bool run_command(struct executor *executor, struct client *client,
+                        const struct invocation *invocation, struct reply *reply, bool nested)
+{
+    struct keyspace *keyspace = executor->keyspace;
+    int64_t started_ns = executor->clock_ns;
+    size_t mark = reply_mark(reply);
+    bool retried = client->blocked != NULL;
+    enum status st = run_handler(executor, client, invocation, reply, nested);
+    store_set_waiter(keyspace->store, NULL);
+    if (st != STATUS_WAIT)
+        account(executor, client, invocation, slice_after(buffer_slice(&reply->out), mark),
+                started_ns, retried);
+
+    /* A failure here loses nothing: the rows stay in memory, and writes are refused until a flush
+     * works. The flush has reported it. */
+    if (executor->busy_error == NULL || client == executor->current || nested) {
+        enum status released = keyspace_end_command(keyspace);
+        (void)released;
+    }
+    return st != STATUS_WAIT;
+}
+
+void executor_run_nested(struct executor *executor, struct client *client,
+                         const struct invocation *invocation, struct reply *reply)
+{
+    if (executor->spoiled) {
+        reply_error(reply, "IOERR an earlier command failed, and all of them are being undone");
+        return;
+    }
+    store_set_waiter(executor->keyspace->store, NULL);
+    run_command(executor, client, invocation, reply, true);
+}
+
+/* ---- One unit ---- */
+
+/* Returns the place in the log's frame at which the unit begins. */
+static size_t begin_unit(struct executor *executor, struct client *client)
+{
+    struct keyspace *keyspace = executor->keyspace;
+    const struct buffer *frame = store_log_frame(keyspace->store);
+    executor->current = client;
+    keyspace->now = executor->clock_ns / 1000000;
+    keyspace->no_touch = client != NULL && client->no_touch;
+    return frame != NULL ? frame->size : 0;
+}
+
+static void undo_unit(struct executor *executor, size_t frame_size)
+{
+    struct buffer *frame = store_log_frame(executor->keyspace->store);
+    if (frame != NULL)
+        frame->size = MIN_OF(frame->size, frame_size);
+    executor->spoiled = false;
+    executor->rebuild(executor->context);
+}
+
+static bool run_unit(struct executor *executor, struct client *client,
+                     const struct invocation *invocation, bool may_wait)
+{
+    struct store *store = executor->keyspace->store;
+    size_t mark = reply_mark(&client->reply);
+    size_t frame_size = begin_unit(executor, client);
+    store_set_waiter(store, may_wait ? &client->waiter : NULL);
+    client->running = true;
+    bool done = run_command(executor, client, invocation, &client->reply, false);
+    client->running = false;
+    executor->current = NULL;
+    client->awaits_log |= !store_log_is_written(store);
+
+    if (UNLIKELY(executor->spoiled)) {
+        reply_rewind(&client->reply, mark);
+        reply_failure(&client->reply, keyspace_error(executor->keyspace));
+        undo_unit(executor, frame_size);
+    }
+    return done;
+}
+
+static void release_pushes(struct client *client)
+{
+    if (LIKELY(client->pushes.out.size == 0))
+        return;
+    buffer_append(&client->reply.out, buffer_slice(&client->pushes.out));
+    buffer_reset(&client->pushes.out, 0);
+}
+
+static void retry_blocked(void *context, struct client *client, const struct slice *argv,
+                          size_t argc)
+{
+    struct executor *executor = context;
+    struct invocation invocation = {
+        .entry = command_table_resolve(executor->services->commands, argv, argc),
+        .argv = argv,
+        .argc = argc,
+    };
+    run_unit(executor, client, &invocation, false);
+    release_pushes(client);
+}
+
+static void serve_blocked(struct executor *executor)
+{
+    struct blocking *blocking = executor->services->blocking;
+    if (UNLIKELY(blocking_has_work(blocking)) && executor->pause == PAUSE_NONE)
+        blocking_serve(blocking, retry_blocked, executor);
+}
+
+bool executor_may_wait(const struct client *client)
+{
+    return client->disk_waits < MAX_DISK_WAITS && !client->waiter.read_failed;
+}
+
+static bool run_request(struct executor *executor, struct client *client,
+                        const struct invocation *invocation)
+{
+    /* While a script is busy, its unit is still open. What may run beside it touches no key. */
+    if (UNLIKELY(executor->current != NULL))
+        return run_command(executor, client, invocation, &client->reply, false);
+
+    if (run_unit(executor, client, invocation, executor_may_wait(client)))
+        return true;
+    client->disk_waits++;
+    client_park(client, WAIT_DISK);
+    if (client->waiter.pending == 0)
+        client_wake(client);
+    return false;
+}
+
+static void apply_reply_mode(struct client *client, size_t mark)
+{
+    reply_rewind(&client->reply, mark);
+    if (client->reply_mode == REPLIES_SKIP_NEXT)
+        client->reply_mode = REPLIES_SKIP_THIS;
+    else if (client->reply_mode == REPLIES_SKIP_THIS)
+        client->reply_mode = REPLIES_ON;
+}
+
+bool executor_request(struct executor *executor, struct client *client,
+                      const struct invocation *invocation)
+{
+    size_t mark = reply_mark(&client->reply);
+    client->last_command = invocation->entry != NULL ? invocation->entry->command : NULL;
+    enum admission admission = admit_request(executor, client, invocation);
+    if (admission == ADMIT_PARKED ||
+        (admission == ADMIT_RUN && !run_request(executor, client, invocation)))
+        return false;
+
+    client->disk_waits = 0;
+    client->waiter.read_failed = false;
+    if (UNLIKELY(client->reply_mode != REPLIES_ON))
+        apply_reply_mode(client, mark);
+    release_pushes(client);
+    if (executor->current == NULL)
+        serve_blocked(executor);
+    return true;
+}
+
+/* ---- Expiry ---- */
+
+/* False if there is no more to do for now. */
+static bool expire_one(struct executor *executor)
+{
+    struct keyspace *keyspace = executor->keyspace;
+    size_t frame_size = begin_unit(executor, NULL);
+    uint64_t changes = keyspace->changes;
+    enum status st = keyspace_expire_next(keyspace);
+    if (st == STATUS_OK || st == STATUS_NOT_FOUND)
+        return keyspace_end_command(keyspace) == STATUS_OK && st == STATUS_OK;
+
+    log_error(executor->services->log, keyspace_error(keyspace));
+    if (keyspace->changes != changes)
+        undo_unit(executor, frame_size);
+    enum status released = keyspace_end_command(keyspace);
+    (void)released;
+    return false;
+}
+
+bool executor_expire(struct executor *executor, int64_t budget_us)
+{
+    if (executor->pause != PAUSE_NONE || executor->keyspace->expiry_off)
+        return false;
+    executor_read_clock(executor);
+    int64_t deadline = executor->clock_ns + budget_us * 1000;
+    bool more = true;
+    for (unsigned count = 1; more && executor->clock_ns < deadline; count++) {
+        more = store_admits_writes(executor->keyspace->store) && expire_one(executor);
+        if (count % EXPIRIES_PER_CLOCK_READ == 0)
+            executor_read_clock(executor);
+    }
+    serve_blocked(executor);
+    return more;
+}
+
+/* ---- Pausing ---- */
+
+void executor_unpause(struct executor *executor)
+{
+    struct clients *clients = executor->services->clients;
+    loop_stop_timer(clients->loop, &executor->pause_timer);
+    executor->pause = PAUSE_NONE;
+    executor->keyspace->paused = false;
+    while (link_is_linked(&clients->paused))
+        client_wake(client_in_queue(clients->paused.next));
+}
+
+static void end_pause(struct timer *timer)
+{
+    executor_unpause(CONTAINER_OF(timer, struct executor, pause_timer));
+}
+
+void executor_pause(struct executor *executor, enum pause pause, int64_t end)
+{
+    if (executor->pause != PAUSE_NONE)
+        end = MAX_OF(end, executor->pause_timer.deadline);
+    executor->pause = MAX_OF(executor->pause, pause);
+    executor->keyspace->paused = true;
+    loop_start_timer(executor->services->clients->loop, &executor->pause_timer, end);
+}
+
+void executor_init(struct executor *executor, const struct services *services,
+                   void (*rebuild)(void *context), void *context)
+{
+    *executor = (struct executor){
+        .services = services,
+        .keyspace = services->keyspace,
+        .settings = config_settings(services->config),
+        .pause_timer.fire = end_pause,
+        .rebuild = rebuild,
+        .context = context,
+    };
+}

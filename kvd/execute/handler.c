@@ -1,0 +1,79 @@
+#include "kvd/execute/handler.h"
+
+#include "kvd/dispatch/services.h"
+#include "kvd/util/argv.h"
+#include "kvd/util/log.h"
+
+static void write_error(struct executor *executor, struct call *call, enum status st)
+{
+    struct reply *reply = call->reply;
+    /* call_fail() has written its own. A type that refuses something has only set the message. */
+    if (st == STATUS_INVALID && call->has_error)
+        return;
+    reply_rewind(reply, call->reply_start);
+    if (st == STATUS_WRONG_TYPE) {
+        reply_error(reply, "WRONGTYPE Operation against a key holding the wrong kind of value");
+        return;
+    }
+    struct error *err = keyspace_error(call->keyspace);
+    if (st == STATUS_NOT_FOUND)
+        error_format(err, STATUS_DAMAGED, "a part of the value that '%s' needs is missing",
+                     call->command->name);
+    reply_failure(reply, err);
+    if (st != STATUS_INVALID)
+        log_error(executor->services->log, err);
+}
+
+/* But under its own name: the log must not depend on this run's rename-command. */
+static void log_as_it_came(struct db *db, const struct invocation *invocation)
+{
+    const struct table_entry *entry = invocation->entry;
+    const struct table_entry *top = entry->parent != NULL ? entry->parent : entry;
+    if (LIKELY(!top->renamed)) {
+        db_log_encoded_effect(db, invocation->argv, invocation->argc, invocation->encoded);
+        return;
+    }
+    struct slice *argv = argv_copy(invocation->argv, invocation->argc);
+    argv[0] = slice_from_string(top->command->name);
+    db_log_effect(db, argv, invocation->argc);
+    free(argv);
+}
+
+enum status run_handler(struct executor *executor, struct client *client,
+                        const struct invocation *invocation, struct reply *reply, bool nested)
+{
+    struct keyspace *keyspace = executor->keyspace;
+    struct call call = {
+        .command = invocation->entry->command,
+        .argv = invocation->argv,
+        .argc = invocation->argc,
+        .reply = reply,
+        .db = client->db,
+        .keyspace = keyspace,
+        .settings = executor->settings,
+        .client = client,
+        .services = executor->services,
+        .nested = nested,
+        .reply_start = reply_mark(reply),
+    };
+    uint64_t changes = keyspace->changes;
+    uint64_t hits = keyspace->stats.hits;
+    uint64_t misses = keyspace->stats.misses;
+
+    enum status st = call.command->handler(&call);
+    if (UNLIKELY(st == STATUS_WAIT)) {
+        reply_rewind(reply, call.reply_start);
+        keyspace->stats.hits = hits;
+        keyspace->stats.misses = misses;
+        return st;
+    }
+    if (UNLIKELY(st != STATUS_OK))
+        write_error(executor, &call, st);
+    if (keyspace->changes == changes)
+        return st;
+    if (UNLIKELY(st != STATUS_OK && st != STATUS_INVALID && st != STATUS_WRONG_TYPE))
+        executor->spoiled = true;
+    else if (!call.logged)
+        log_as_it_came(call.db, invocation);
+    return st;
+}

@@ -1,0 +1,36 @@
+/* An accepted, non-blocking stream socket. */
+#ifndef KVD_NET_CONNECTION_H
+#define KVD_NET_CONNECTION_H
+
+#include "base/slice.h"
+#include "kvd/net/loop.h"
+
+enum {
+    ADDRESS_SIZE = 128
+};
+
+struct connection {
+    struct watcher watcher;
+    bool is_unix;
+    bool is_local; /* from this machine: loopback, or a Unix socket */
+};
+
+enum transfer {
+    TRANSFER_OK,
+    TRANSFER_LATER, /* it would block */
+    TRANSFER_END,   /* the peer has sent all that it will */
+    TRANSFER_FAILED,
+};
+
+/* `*count` is set, and is above 0, with TRANSFER_OK. */
+enum transfer connection_read(struct connection *connection, char *into, size_t size,
+                              size_t *count);
+enum transfer connection_write(struct connection *connection, struct slice bytes, size_t *count);
+
+void connection_close(struct connection *connection, struct loop *loop);
+
+/* As CLIENT LIST shows them: "127.0.0.1:6379", "[::1]:6379" or "/path:0". */
+void connection_peer_address(const struct connection *connection, char text[ADDRESS_SIZE]);
+void connection_own_address(const struct connection *connection, char text[ADDRESS_SIZE]);
+
+#endif

@@ -1,0 +1,251 @@
+#include "kvd/net/listeners.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/vector.h"
+#include "kvd/config/settings.h"
+#include "kvd/util/log.h"
+
+enum {
+    ACCEPTS_PER_EVENT = 256
+};
+
+struct listener {
+    struct watcher watcher;
+    struct listeners *owner;
+    char *unix_path; /* NULL for TCP */
+};
+
+struct listeners {
+    struct loop *loop;
+    const struct settings *settings;
+    struct log *log;
+    connection_taker take;
+    void *context;
+    VECTOR(struct listener *) all; /* closed ones stay, as the loop may still point at them */
+    int spare_descriptor;
+};
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+    struct sockaddr_un local;
+};
+
+static void set_option(int descriptor, int level, int name, int value)
+{
+    (void)setsockopt(descriptor, level, name, &value, sizeof value);
+}
+
+/* ---- Accepting ---- */
+
+static bool is_loopback(const union address *address)
+{
+    if (address->any.sa_family == AF_INET)
+        return ntohl(address->v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+    return address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+}
+
+static void tune_tcp(int descriptor, int keepalive_seconds)
+{
+    set_option(descriptor, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (keepalive_seconds == 0)
+        return;
+    set_option(descriptor, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(descriptor, IPPROTO_TCP, TCP_KEEPIDLE, keepalive_seconds);
+    set_option(descriptor, IPPROTO_TCP, TCP_KEEPINTVL, MAX_OF(keepalive_seconds / 3, 1));
+    set_option(descriptor, IPPROTO_TCP, TCP_KEEPCNT, 3);
+}
+
+/* A connection that cannot be accepted would keep the loop spinning, so one descriptor is kept for
+ * taking it and hanging up. */
+static void turn_away(struct listener *listener)
+{
+    struct listeners *listeners = listener->owner;
+    log_warning(listeners->log, "Refused a connection: there is no file descriptor left for it");
+    (void)close(listeners->spare_descriptor);
+    int descriptor = accept4(listener->watcher.descriptor, NULL, NULL, SOCK_CLOEXEC);
+    if (descriptor >= 0)
+        (void)close(descriptor);
+    listeners->spare_descriptor = open("/", O_PATH | O_CLOEXEC);
+}
+
+static void accept_connections(struct watcher *watcher, unsigned events)
+{
+    (void)events;
+    struct listener *listener = CONTAINER_OF(watcher, struct listener, watcher);
+    struct listeners *listeners = listener->owner;
+    for (int i = 0; i < ACCEPTS_PER_EVENT; i++) {
+        union address peer = {0};
+        socklen_t size = sizeof peer;
+        int descriptor =
+            accept4(watcher->descriptor, &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (descriptor < 0) {
+            if (errno == EMFILE || errno == ENFILE)
+                turn_away(listener);
+            return;
+        }
+        struct connection connection = {.watcher.descriptor = descriptor,
+                                        .is_unix = listener->unix_path != NULL};
+        connection.is_local = connection.is_unix || is_loopback(&peer);
+        if (!connection.is_unix)
+            tune_tcp(descriptor, (int)listeners->settings->tcp_keepalive);
+        listeners->take(listeners->context, &connection);
+    }
+}
+
+/* ---- Listening ---- */
+
+/* Returns 0 or an errno value. */
+static int add_listener(struct listeners *listeners, const struct sockaddr *address, socklen_t size)
+{
+    const struct settings *settings = listeners->settings;
+    int descriptor = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (descriptor < 0)
+        return errno;
+    bool is_unix = address->sa_family == AF_UNIX;
+    set_option(descriptor, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (address->sa_family == AF_INET6)
+        set_option(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, 1);
+
+    struct listener *listener = xmalloc(sizeof *listener);
+    *listener = (struct listener){{accept_connections, descriptor, 0}, listeners, NULL};
+    if (bind(descriptor, address, size) != 0 ||
+        (is_unix && settings->unixsocketperm != 0 &&
+         chmod(settings->unixsocket, (mode_t)settings->unixsocketperm) != 0) ||
+        listen(descriptor, (int)settings->tcp_backlog) != 0 ||
+        !loop_watch(listeners->loop, &listener->watcher, IO_READ)) {
+        int code = errno;
+        (void)close(descriptor);
+        free(listener);
+        return code;
+    }
+    listener->unix_path = is_unix ? realpath(settings->unixsocket, NULL) : NULL;
+    if (is_unix && listener->unix_path == NULL)
+        listener->unix_path = xstrdup(settings->unixsocket);
+    VECTOR_PUSH(&listeners->all, listener);
+    return 0;
+}
+
+static bool machine_lacks_address(int code)
+{
+    return code == EAFNOSUPPORT || code == EPROTONOSUPPORT || code == EADDRNOTAVAIL;
+}
+
+static enum status listen_on_tcp(struct listeners *listeners, const char *name, int64_t port,
+                                 struct error *err)
+{
+    bool optional = name[0] == '-';
+    name += optional;
+    bool wildcard = strcmp(name, "*") == 0 || strcmp(name, "::*") == 0;
+    struct addrinfo hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV,
+                             .ai_family = strchr(name, ':') != NULL ? AF_INET6 : AF_INET,
+                             .ai_socktype = SOCK_STREAM};
+    char service[24];
+    (void)snprintf(service, sizeof service, "%" PRId64, port);
+    struct addrinfo *found;
+    int problem = getaddrinfo(wildcard ? NULL : name, service, &hints, &found);
+    if (problem != 0)
+        return optional ? STATUS_OK
+                        : error_set(err, STATUS_INVALID, "could not listen on \"%s\": %s", name,
+                                    gai_strerror(problem));
+    int code = add_listener(listeners, found->ai_addr, found->ai_addrlen);
+    freeaddrinfo(found);
+    if (code == 0 || (optional && machine_lacks_address(code)))
+        return STATUS_OK;
+    error_format_errno(err, code, "could not listen on %s:%s", name, service);
+    if (code == EADDRINUSE)
+        err->hint = "Stop the program that has this port, or choose another with --port.";
+    return error_status(err);
+}
+
+static enum status listen_on_unix(struct listeners *listeners, const char *path, struct error *err)
+{
+    union address address = {.local.sun_family = AF_UNIX};
+    int code = ENAMETOOLONG;
+    if (strlen(path) < sizeof address.local.sun_path) {
+        slice_copy(address.local.sun_path, slice_from_string(path));
+        struct stat facts;
+        if (lstat(path, &facts) == 0 && S_ISSOCK(facts.st_mode))
+            (void)unlink(path);
+        code = add_listener(listeners, &address.any, sizeof address.local);
+    }
+    return code == 0 ? STATUS_OK : error_from_errno(err, code, "could not listen on \"%s\"", path);
+}
+
+static void close_all(struct listeners *listeners)
+{
+    for (size_t i = 0; i < listeners->all.count; i++) {
+        struct listener *listener = listeners->all.items[i];
+        if (listener->watcher.events == 0)
+            continue;
+        loop_watch(listeners->loop, &listener->watcher, 0);
+        (void)close(listener->watcher.descriptor);
+        if (listener->unix_path != NULL)
+            (void)unlink(listener->unix_path);
+    }
+}
+
+enum status listeners_open(struct listeners *listeners, struct error *err)
+{
+    const struct settings *settings = listeners->settings;
+    close_all(listeners);
+    enum status st = STATUS_OK;
+    for (size_t i = 0; settings->port != 0 && i < settings->bind.count && st == STATUS_OK; i++)
+        st = listen_on_tcp(listeners, settings->bind.items[i], settings->port, err);
+    if (st == STATUS_OK && settings->unixsocket[0] != '\0')
+        st = listen_on_unix(listeners, settings->unixsocket, err);
+    return st;
+}
+
+bool listeners_are_open(const struct listeners *listeners)
+{
+    return listeners->all.count > 0 &&
+           listeners->all.items[listeners->all.count - 1]->watcher.events != 0;
+}
+
+void listeners_close_in_child(struct listeners *listeners)
+{
+    for (size_t i = 0; i < listeners->all.count; i++) {
+        if (listeners->all.items[i]->watcher.events != 0)
+            (void)close(listeners->all.items[i]->watcher.descriptor);
+    }
+}
+
+struct listeners *listeners_create(struct loop *loop, const struct settings *settings,
+                                   struct log *log, connection_taker take, void *context)
+{
+    struct listeners *listeners = xmalloc(sizeof *listeners);
+    *listeners = (struct listeners){
+        .loop = loop,
+        .settings = settings,
+        .log = log,
+        .take = take,
+        .context = context,
+        .spare_descriptor = open("/", O_PATH | O_CLOEXEC),
+    };
+    return listeners;
+}
+
+void listeners_destroy(struct listeners *listeners)
+{
+    close_all(listeners);
+    for (size_t i = 0; i < listeners->all.count; i++) {
+        free(listeners->all.items[i]->unix_path);
+        free(listeners->all.items[i]);
+    }
+    VECTOR_FREE(&listeners->all);
+    (void)close(listeners->spare_descriptor);
+    free(listeners);
+}

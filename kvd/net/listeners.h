@@ -1,0 +1,26 @@
+/* The sockets that clients connect to. */
+#ifndef KVD_NET_LISTENERS_H
+#define KVD_NET_LISTENERS_H
+
+#include "kvd/net/connection.h"
+
+struct listeners;
+struct log;
+struct settings;
+
+/* Takes over the connection, which is not watched yet. */
+typedef void (*connection_taker)(void *context, const struct connection *connection);
+
+struct listeners *listeners_create(struct loop *loop, const struct settings *settings,
+                                   struct log *log, connection_taker take, void *context);
+void listeners_destroy(struct listeners *listeners);
+
+/* Closes those that are open, and opens those that the settings now name. */
+MUST_CHECK enum status listeners_open(struct listeners *listeners, struct error *err);
+
+bool listeners_are_open(const struct listeners *listeners);
+
+/* Closes the descriptors and does nothing else, as a fork child must. */
+void listeners_close_in_child(struct listeners *listeners);
+
+#endif

@@ -1,0 +1,89 @@
+#include "kvd/process/memory.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "kvd/config/settings.h"
+#include "storage/store.h"
+
+enum {
+    PEAK_HALF_LIFE_MS = 10 * 1000,
+    TRIM_INTERVAL_MS = 1000,
+};
+
+/* 0 if it cannot be told. */
+static size_t measure_resident(const struct memory *memory)
+{
+    char text[128];
+    ssize_t size = memory->statm < 0 ? -1 : pread(memory->statm, text, sizeof text - 1, 0);
+    if (size <= 0)
+        return 0;
+    text[size] = '\0';
+    const char *second_field = strchr(text, ' ');
+    return second_field == NULL ? 0 : strtoull(second_field, NULL, 10) * (size_t)getpagesize();
+}
+
+void memory_init(struct memory *memory, const struct settings *settings)
+{
+#ifdef __GLIBC__
+    /* Left to itself, glibc comes to keep large blocks that have been freed, in each thread's heap.
+     */
+    mallopt(M_MMAP_THRESHOLD, MIB);
+    mallopt(M_TRIM_THRESHOLD, 2 * MIB);
+    mallopt(M_ARENA_MAX, 2);
+#endif
+    *memory = (struct memory){.settings = settings};
+#ifdef __SANITIZE_ADDRESS__
+    memory->statm = -1; /* most of what is resident is the sanitizer's */
+#else
+    memory->statm = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+#endif
+    memory->resident = memory->at_start = memory->beside_cache = measure_resident(memory);
+}
+
+void memory_free(struct memory *memory)
+{
+    if (memory->statm >= 0)
+        (void)close(memory->statm);
+}
+
+size_t memory_cache_limit(const struct memory *memory)
+{
+    /* A margin is kept for what may be allocated between two measurements. */
+    size_t budget = settings_memory_budget(memory->settings);
+    size_t taken = memory->beside_cache + budget / 32;
+    return MAX_OF(budget - MIN_OF(taken, budget), budget / 8);
+}
+
+void memory_balance(struct memory *memory, struct store *store, size_t client_memory, int64_t now)
+{
+    struct store_stats stats;
+    store_get_stats(store, &stats);
+    size_t budget = settings_memory_budget(memory->settings);
+    size_t fixed = stats.index_memory + client_memory;
+    memory->exhausted = fixed > budget;
+    memory->resident = MAX_OF(measure_resident(memory), fixed + stats.cache_used);
+    memory->peak_resident = MAX_OF(memory->peak_resident, memory->resident);
+
+    /* Flushes and compactions come and go, and their room is kept for the next. */
+    size_t beside = memory->resident - MIN_OF(memory->resident, stats.cache_resident);
+    if (beside >= memory->beside_cache) {
+        memory->beside_cache = beside;
+    } else {
+        size_t elapsed = (size_t)MIN_OF(now - memory->balanced_at, PEAK_HALF_LIFE_MS);
+        memory->beside_cache -= (memory->beside_cache - beside) / 2 * elapsed / PEAK_HALF_LIFE_MS;
+    }
+    memory->balanced_at = now;
+    store_set_cache_limit(store, memory_cache_limit(memory));
+
+#ifdef __GLIBC__
+    bool heap_is_loose = beside > memory->at_start + fixed + budget / 8;
+    if (memory->resident > budget && heap_is_loose &&
+        now - memory->trimmed_at >= TRIM_INTERVAL_MS) {
+        memory->trimmed_at = now;
+        malloc_trim(0);
+    }
+#endif
+}

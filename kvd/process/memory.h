@@ -1,0 +1,42 @@
+/* Keeps the process within `maxmemory` by giving the row cache whatever the rest leaves. The rest
+ * is measured, as resident memory, rather than counted: so it includes what libraries and the
+ * allocator's own slack take. */
+#ifndef KVD_PROCESS_MEMORY_H
+#define KVD_PROCESS_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct settings;
+struct store;
+
+struct memory {
+    const struct settings *settings;
+    int statm; /* a descriptor, or -1 */
+    int64_t balanced_at;
+    int64_t trimmed_at;
+
+    size_t resident;
+    size_t peak_resident;
+    size_t at_start;
+    size_t beside_cache; /* its recent peak */
+    bool exhausted;      /* what cannot be shed is over the budget: growing writes are refused */
+};
+
+void memory_init(struct memory *memory, const struct settings *settings);
+void memory_free(struct memory *memory);
+
+/* What to open the store with. */
+size_t memory_cache_limit(const struct memory *memory);
+
+/* Measures, and sets the cache's limit. `client_memory` cannot be shed. */
+void memory_balance(struct memory *memory, struct store *store, size_t client_memory, int64_t now);
+
+/* Whether enough time has passed for that. `now` is steady ms. */
+static inline bool memory_balance_is_due(const struct memory *memory, int64_t now)
+{
+    return now - memory->balanced_at >= 10;
+}
+
+#endif

@@ -1,0 +1,117 @@
+/* Brings the data back: at the start, and after a command has failed half done. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "kvd/config/settings.h"
+#include "kvd/execute/replay.h"
+#include "kvd/server/server.h"
+#include "kvd/util/log.h"
+
+static void write_catalog(void *context, struct buffer *catalog)
+{
+    keyspace_write_catalog(&((struct server *)context)->keyspace, catalog);
+}
+
+static void report_trouble(void *context, const struct error *err)
+{
+    log_error(((struct server *)context)->services.log, err);
+}
+
+/* Waking the loop is all that it takes: each turn polls the store. */
+static void on_store_ready(struct watcher *watcher, unsigned events)
+{
+    (void)watcher;
+    (void)events;
+}
+
+enum status server_open_store(struct server *server, struct error *err)
+{
+    struct store_options options = {
+        .fs = &server->fs,
+        .path = server->store_path,
+        .cache_limit = memory_cache_limit(&server->memory),
+        .read_method = server->settings->cold_reads,
+        .context = server,
+        .write_catalog = write_catalog,
+        .report = report_trouble,
+    };
+    enum status st = store_open(&options, &server->store, err);
+    if (st != STATUS_OK)
+        return st;
+    server->store_watcher = (struct watcher){on_store_ready, store_descriptor(server->store), 0};
+    if (!loop_watch(server->loop, &server->store_watcher, IO_READ | IO_EDGE))
+        return error_set(err, STATUS_IO, "could not watch the store's descriptor");
+    memory_balance(&server->memory, server->store, server->clients.memory, clock_steady_ms());
+    if (server->keyspace.dbs != NULL)
+        return keyspace_attach(&server->keyspace, server->store, err);
+    return keyspace_init(&server->keyspace, server->store, server->settings, err);
+}
+
+struct recovery {
+    struct server *server;
+    struct replay replay;
+};
+
+static enum status replay_frame(void *context, struct slice frame, struct error *err)
+{
+    struct recovery *recovery = context;
+    struct server *server = recovery->server;
+    int64_t now = clock_steady_ms();
+    if (memory_balance_is_due(&server->memory, now))
+        memory_balance(&server->memory, server->store, server->clients.memory, now);
+    return replay_effects(&recovery->replay, frame, err);
+}
+
+enum status server_recover(struct server *server, struct error *err)
+{
+    int64_t started_at = clock_steady_ms();
+    struct keyspace_stats stats = server->keyspace.stats;
+    struct recovery recovery = {.server = server};
+    replay_begin(&recovery.replay, &server->executor);
+    enum status st = store_replay_log(server->store, replay_frame, &recovery, err);
+    replay_end(&recovery.replay);
+    server->keyspace.stats = stats;
+    if (st != STATUS_OK)
+        return st;
+
+    struct store_stats opened;
+    store_get_stats(server->store, &opened);
+    log_notice(server->services.log,
+               "Opened version %" PRIu64 " of \"%s\" and replayed %" PRIu64
+               " commands in %.3f seconds. Cold reads use %s.",
+               opened.version, server->store_path, recovery.replay.command_count,
+               (double)(clock_steady_ms() - started_at) / 1000, opened.read_method);
+    server_apply_log_sync(server);
+    return store_enable_log(server->store, server->settings->appendonly, err);
+}
+
+void server_apply_log_sync(struct server *server)
+{
+    static const enum log_sync policies[] = {
+        [APPENDFSYNC_NO] = LOG_SYNC_NEVER,
+        [APPENDFSYNC_EVERYSEC] = LOG_SYNC_EVERY_SECOND,
+        [APPENDFSYNC_ALWAYS] = LOG_SYNC_ALWAYS,
+    };
+    store_set_log_sync(server->store, policies[server->settings->appendfsync]);
+}
+
+void server_rebuild(void *context)
+{
+    struct server *server = context;
+    struct error err;
+    if (store_log_frame(server->store) == NULL) {
+        error_format(&err, STATUS_IO,
+                     "a command failed half done, and without the log it cannot be undone");
+        server_fail(server, &err);
+    }
+    log_warning(server->services.log,
+                "A command failed half done. Undoing it by reopening the store.");
+
+    if (store_write_last_frame(server->store, &err) != STATUS_OK)
+        server_fail(server, &err);
+    loop_watch(server->loop, &server->store_watcher, 0);
+    store_close(server->store);
+    server->store = NULL;
+    if (server_open_store(server, &err) != STATUS_OK || server_recover(server, &err) != STATUS_OK)
+        server_fail(server, &err);
+}

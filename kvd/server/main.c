@@ -1,0 +1,101 @@
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "kvd/config/config.h"
+#include "kvd/server/server.h"
+#include "kvd/util/log.h"
+
+static const char usage[] =
+    "Usage: kvd [CONFIG-FILE | -] [--SETTING VALUE...]...\n"
+    "\n"
+    "A key-value daemon that speaks the Redis protocol and keeps its data on disk.\n"
+    "Settings have Redis's names, and flags win over the file. The usual ones:\n"
+    "\n"
+    "  --port 6379  --bind 127.0.0.1  --requirepass SECRET\n"
+    "  --dir FOLDER           holds kvd-store/ and dump.rdb\n"
+    "  --maxmemory 2gb        what kvd may use; the data may be larger\n"
+    "  --appendfsync POLICY   always, everysec or no\n"
+    "  --restore-from FILE    replace the data with that of an RDB file\n"
+    "\n"
+    "  -h, --help  -v, --version\n";
+
+static bool is_flag(const char *argument, const char *short_form, const char *long_form)
+{
+    return strcmp(argument, short_form) == 0 || strcmp(argument, long_form) == 0;
+}
+
+static void print_error(const struct error *err)
+{
+    (void)fprintf(stderr, "kvd: %s\n", err->message);
+    if (err->hint != NULL)
+        (void)fprintf(stderr, "hint: %s\n", err->hint);
+}
+
+static enum status open_log(struct log *log, const struct settings *settings, struct error *err)
+{
+    enum status st = log_open(log, settings->logfile, err);
+    if (st == STATUS_OK)
+        log_set_level(log, (enum log_level)settings->loglevel);
+    return st;
+}
+
+static void log_note(void *log, const char *name, const char *reason)
+{
+    log_notice(log, "The setting %s has no meaning in kvd: %s", name, reason);
+}
+
+static int serve(struct config *config, struct log *log)
+{
+    log_notice(log, "kvd %s is starting", KVD_VERSION);
+    config_take_notes(config, log_note, log);
+    struct server *server = xmalloc(sizeof *server);
+    struct error err;
+    enum status st = server_open(server, config, log, &err);
+    if (st == STATUS_OK) {
+        log_notice(log, "Ready to accept connections on port %d", (int)server->settings->port);
+        server_run(server);
+    } else {
+        log_error(log, &err);
+        if (server->settings->logfile[0] != '\0')
+            print_error(&err);
+    }
+    server_close(server);
+    free(server);
+    if (st == STATUS_OK)
+        log_notice(log, "kvd has stopped");
+    return st == STATUS_OK ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && is_flag(argv[1], "-h", "--help"))
+        return fputs(usage, stdout) < 0;
+    if (argc == 2 && is_flag(argv[1], "-v", "--version"))
+        return printf("kvd %s (answers as Redis %s)\n", KVD_VERSION, REDIS_VERSION) < 0;
+
+    /* A write to a closed pipe, or past a limit on file size, is an error like any other. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    (void)signal(SIGHUP, SIG_IGN);
+
+    struct config *config = config_create();
+    const struct settings *settings = config_settings(config);
+    struct log log = {0};
+    struct error err;
+    enum status st = config_load_arguments(config, argc, argv, &err);
+    if (st == STATUS_OK && chdir(settings->dir) != 0)
+        st = error_from_errno(&err, errno, "could not change to \"%s\"", settings->dir);
+    if (st == STATUS_OK)
+        st = open_log(&log, settings, &err);
+
+    int exit_status = EXIT_FAILURE;
+    if (st == STATUS_OK)
+        exit_status = serve(config, &log);
+    else
+        print_error(&err);
+    log_close(&log);
+    config_destroy(config);
+    return exit_status;
+}

@@ -1,0 +1,92 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "kvd/config/config.h"
+#include "kvd/server/server.h"
+#include "kvd/util/log.h"
+
+/* Segments take descriptors too: a store gets a quarter of them, or this many if that is less. */
+#define DESCRIPTORS_FOR_STORE 65536
+
+static int64_t clients_that_fit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return INT64_MAX;
+    rlim_t soft = limit.rlim_cur;
+    limit.rlim_cur = limit.rlim_max;
+    rlim_t allowed = setrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_max : soft;
+    allowed = MIN_OF(allowed, (rlim_t)INT32_MAX);
+    rlim_t reserved = MAX_OF(MIN_OF(allowed / 4, (rlim_t)DESCRIPTORS_FOR_STORE), (rlim_t)32);
+    return allowed > reserved ? (int64_t)(allowed - reserved) : 1;
+}
+
+static bool same_words(const struct word_list *a, const struct word_list *b)
+{
+    bool same = a->count == b->count;
+    for (size_t i = 0; same && i < a->count; i++)
+        same = strcmp(a->items[i], b->items[i]) == 0;
+    return same;
+}
+
+static enum status apply_network(struct server *server, const struct settings *before,
+                                 const struct settings *after, struct error *err)
+{
+    if (after->maxclients != before->maxclients) {
+        int64_t most = clients_that_fit();
+        if (after->maxclients > most)
+            return error_set(err, STATUS_INVALID,
+                             "The operating system is not able to handle the specified number of "
+                             "clients, try with %" PRId64,
+                             most);
+        server->lifecycle.max_clients = after->maxclients;
+    }
+    bool same_bind = same_words(&before->bind, &after->bind);
+    if ((after->port != before->port || !same_bind) &&
+        listeners_open(server->listeners, err) != STATUS_OK) {
+        log_error(server->services.log, err);
+        return error_set(err, STATUS_INVALID, "%s",
+                         same_bind ? "Unable to listen on this port. Check server logs."
+                                   : "Failed to bind to specified addresses.");
+    }
+    return STATUS_OK;
+}
+
+static enum status apply_storage(struct server *server, const struct settings *before,
+                                 const struct settings *after, struct error *err)
+{
+    /* The store stays where it was opened; snapshots follow `dir`. */
+    if (strcmp(after->dir, before->dir) != 0 && chdir(after->dir) != 0)
+        return error_from_errno(err, errno, "could not change to \"%s\"", after->dir);
+    if (after->appendonly != before->appendonly && server->executor.current->in_multi)
+        return error_set(err, STATUS_INVALID, "appendonly cannot be changed inside a transaction");
+    server_apply_log_sync(server);
+    memory_balance(&server->memory, server->store, server->clients.memory, clock_steady_ms());
+    if (after->appendonly == before->appendonly)
+        return STATUS_OK;
+    return store_enable_log(server->store, after->appendonly, err);
+}
+
+static enum status apply_change(void *context, const struct settings *before,
+                                const struct settings *after, struct error *err)
+{
+    struct server *server = context;
+    log_set_level(server->services.log, (enum log_level)after->loglevel);
+    enum status st = apply_network(server, before, after, err);
+    return st == STATUS_OK ? apply_storage(server, before, after, err) : st;
+}
+
+void server_follow_settings(struct server *server)
+{
+    int64_t wanted = server->settings->maxclients;
+    server->lifecycle.max_clients = MIN_OF(wanted, clients_that_fit());
+    if (server->lifecycle.max_clients < wanted)
+        log_warning(server->services.log,
+                    "The limit on open files leaves room for %" PRId64 " clients, not the %" PRId64
+                    " of maxclients. Raise it with ulimit -n.",
+                    server->lifecycle.max_clients, wanted);
+    config_on_change(server->services.config, apply_change, server);
+}

@@ -1,0 +1,123 @@
+/* Creates the modules, in the order that they need each other, and destroys them in reverse. */
+#include "kvd/server/server.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "kvd/blocking/blocking.h"
+#include "kvd/config/config.h"
+#include "kvd/transaction/transaction.h"
+
+static void describe_process(struct lifecycle *lifecycle)
+{
+    uint8_t id[(sizeof lifecycle->run_id - 1) / 2];
+    random_from_system(id, sizeof id);
+    for (size_t i = 0; i < sizeof id; i++)
+        (void)snprintf(lifecycle->run_id + 2 * i, 3, "%02x", id[i]);
+    lifecycle->started_at = clock_steady_ms();
+}
+
+static enum status rename_commands(struct server *server, struct error *err)
+{
+    const struct directive_list *renames = &server->settings->rename_command;
+    for (size_t i = 0; i < renames->count; i++) {
+        const struct directive *rename = &renames->items[i];
+        enum status st = command_table_rename(server->services.commands, rename->words[0],
+                                              rename->words[1], err);
+        if (st != STATUS_OK) {
+            error_prefix(err, "%s", rename->origin);
+            return st;
+        }
+    }
+    return STATUS_OK;
+}
+
+/* Those that need no data. */
+static enum status open_front(struct server *server, struct error *err)
+{
+    struct services *services = &server->services;
+    enum status st = loop_create(&server->loop, err);
+    if (st != STATUS_OK)
+        return st;
+    clients_init(&server->clients, server->loop);
+    executor_init(&server->executor, services, server_rebuild, server);
+    traffic_init(&server->traffic, services);
+    server->listeners = listeners_create(server->loop, server->settings, services->log,
+                                         traffic_accept, &server->traffic);
+    server_follow_settings(server);
+    st = rename_commands(server, err);
+    if (st == STATUS_OK)
+        st = listeners_open(server->listeners, err);
+    if (st == STATUS_OK && !listeners_are_open(server->listeners))
+        st = error_set(err, STATUS_INVALID, "the settings give no port or socket to listen on");
+    return st;
+}
+
+/* Those that need the keyspace, and that replay may need. */
+static void open_features(struct server *server)
+{
+    struct services *services = &server->services;
+    services->blocking = blocking_create(&server->keyspace, &server->clients);
+    services->watches = watches_create(&server->keyspace, &server->clients);
+}
+
+static void close_features(struct server *server)
+{
+    struct services *services = &server->services;
+    watches_destroy(services->watches);
+    blocking_destroy(services->blocking);
+}
+
+enum status server_open(struct server *server, struct config *config, struct log *log,
+                        struct error *err)
+{
+    memset(server, 0, sizeof *server);
+    server->settings = config_settings(config);
+    server->fs = posix_fs();
+    server->store_path = xasprintf("%s/kvd-store", server->settings->dir);
+    server->signal_watcher.descriptor = -1;
+    server->services = (struct services){
+        .clients = &server->clients,
+        .commands = command_table_create(),
+        .config = config,
+        .executor = &server->executor,
+        .keyspace = &server->keyspace,
+        .lifecycle = &server->lifecycle,
+        .log = log,
+        .memory = &server->memory,
+        .stats = &server->stats,
+    };
+    describe_process(&server->lifecycle);
+    memory_init(&server->memory, server->settings);
+
+    enum status st = open_front(server, err);
+    if (st == STATUS_OK)
+        st = server_open_store(server, err);
+    if (st != STATUS_OK)
+        return st;
+    open_features(server);
+    st = server_recover(server, err);
+    return st == STATUS_OK ? server_prepare_loop(server, err) : st;
+}
+
+void server_close(struct server *server)
+{
+    if (server->loop != NULL) {
+        listeners_destroy(server->listeners);
+        traffic_free(&server->traffic);
+    }
+    if (server->services.blocking != NULL)
+        close_features(server);
+    if (server->store != NULL)
+        store_close(server->store);
+    keyspace_free(&server->keyspace);
+    if (server->loop != NULL)
+        loop_destroy(server->loop);
+    if (server->signal_watcher.descriptor >= 0)
+        (void)close(server->signal_watcher.descriptor);
+    command_table_destroy(server->services.commands);
+    stats_reset(&server->stats);
+    memory_free(&server->memory);
+    free(server->store_path);
+}

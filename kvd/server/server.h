@@ -1,0 +1,71 @@
+/* The daemon as a whole: it owns every module, and only this folder knows them all. */
+#ifndef KVD_SERVER_SERVER_H
+#define KVD_SERVER_SERVER_H
+
+#include "kvd/net/listeners.h"
+#include "kvd/process/lifecycle.h"
+#include "kvd/process/memory.h"
+#include "kvd/server/traffic.h"
+#include "storage/fs/fs.h"
+
+struct server {
+    struct services services;
+    const struct settings *settings;
+    struct fs fs;
+    char *store_path;
+    struct store *store;
+
+    struct loop *loop;
+    struct listeners *listeners;
+    struct watcher store_watcher;
+    struct watcher signal_watcher;
+    struct timer client_check;
+
+    struct clients clients;
+    struct executor executor;
+    struct keyspace keyspace;
+    struct lifecycle lifecycle;
+    struct memory memory;
+    struct stats stats;
+    struct traffic traffic;
+};
+
+/* ---- server.c ---- */
+
+/* Listens, and brings the data back. `config` and `log` are borrowed. Whether or not this succeeds,
+ * the caller ends with server_close(). */
+MUST_CHECK enum status server_open(struct server *server, struct config *config, struct log *log,
+                                   struct error *err);
+void server_close(struct server *server);
+
+/* ---- turn.c ---- */
+
+/* Sets up the signals, timers and lifecycle calls that the loop serves. */
+MUST_CHECK enum status server_prepare_loop(struct server *server, struct error *err);
+
+/* Serves clients until it is shut down. */
+void server_run(struct server *server);
+
+/* For when going on could lose an acknowledged write or show a wrong value. */
+_Noreturn void server_fail(struct server *server, const struct error *err);
+
+/* ---- data.c ---- */
+
+/* Opens the store, or opens it again, and attaches the keyspace. */
+MUST_CHECK enum status server_open_store(struct server *server, struct error *err);
+
+/* Replays the log, and starts it. */
+MUST_CHECK enum status server_recover(struct server *server, struct error *err);
+
+void server_apply_log_sync(struct server *server);
+
+/* The executor's rebuild function. */
+void server_rebuild(void *context);
+
+/* ---- reconfigure.c ---- */
+
+/* Makes the settings that modules do not read for themselves take effect, now and when they change.
+ */
+void server_follow_settings(struct server *server);
+
+#endif

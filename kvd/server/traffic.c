@@ -1,0 +1,379 @@
+#include "kvd/server/traffic.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "kvd/config/config.h"
+#include "kvd/process/lifecycle.h"
+#include "kvd/util/log.h"
+
+#define READ_SIZE (64 * KIB)
+#define KEPT_OUTPUT (64 * KIB)
+#define MAX_UNAUTHENTICATED_INPUT (8 * KIB)
+#define MAX_UNAUTHENTICATED_OUTPUT (2 * KIB)
+
+/* How much of a client's replies may wait to be read before its next commands do. */
+#define AMPLE_OUTPUT (16 * MIB)
+#define SCANT_OUTPUT (64 * KIB)
+
+enum {
+    IDLE_BUFFER_MS = 2000,
+    FEW_CLIENTS = 256,
+};
+
+static size_t unread(const struct client *client)
+{
+    return client->input.size - client->input_used;
+}
+
+static void drop_client(struct traffic *traffic, struct client *client, const char *why)
+{
+    char address[ADDRESS_SIZE];
+    connection_peer_address(&client->connection, address);
+    log_warning(traffic->services->log, "Closing client %" PRIu64 " at %s: %s", client->id, address,
+                why);
+    client_close_soon(client);
+}
+
+/* ---- What to wait for ---- */
+
+static bool wants_input(const struct client *client)
+{
+    if (client->input_ended || client->close_after_reply)
+        return false;
+    if (client->wait == WAIT_NONE)
+        return true;
+    /* One that will not read its replies until it has sent all its requests must be let send them.
+     */
+    if (client->wait == WAIT_OUTPUT || client->wait == WAIT_BLOCKED)
+        return client->authenticated;
+    return unread(client) < READ_SIZE;
+}
+
+static void update_interest(struct client *client, bool output_is_stuck)
+{
+    struct watcher *watcher = &client->connection.watcher;
+    unsigned events = (wants_input(client) ? IO_READ : 0) | (output_is_stuck ? IO_WRITE : 0);
+    if (!loop_watch(client->clients->loop, watcher, client->closing ? 0 : events))
+        client_close_soon(client);
+}
+
+/* ---- Sending ---- */
+
+static const struct output_limit *output_limit_of(const struct traffic *traffic,
+                                                  const struct client *client)
+{
+    return &traffic->settings
+                ->client_output_buffer_limit[client->subscription_count > 0 ? OUTPUT_CLASS_PUBSUB
+                                                                            : OUTPUT_CLASS_NORMAL];
+}
+
+static void enforce_output_limit(struct traffic *traffic, struct client *client)
+{
+    const struct output_limit *limit = output_limit_of(traffic, client);
+    int64_t unsent = (int64_t)client_unsent(client);
+    if (limit->soft_bytes == 0 || unsent < limit->soft_bytes)
+        client->over_soft_limit_since = 0;
+    else if (client->over_soft_limit_since == 0)
+        client->over_soft_limit_since = traffic->now;
+
+    bool too_long = client->over_soft_limit_since != 0 &&
+                    traffic->now - client->over_soft_limit_since > limit->soft_seconds * 1000;
+    if (!client->closing && (too_long || (limit->hard_bytes != 0 && unsent >= limit->hard_bytes))) {
+        traffic->services->stats->output_limit_disconnections++;
+        drop_client(traffic, client, "it is over its client-output-buffer-limit");
+    }
+}
+
+static void write_output(struct traffic *traffic, struct client *client)
+{
+    struct buffer *out = &client->reply.out;
+    size_t count = 0;
+    enum transfer result =
+        connection_write(&client->connection, slice_after(buffer_slice(out), client->sent), &count);
+    if (result == TRANSFER_FAILED)
+        client_close_soon(client);
+    if (result != TRANSFER_OK)
+        return;
+    client->sent += count;
+    client->bytes_out += count;
+    traffic->services->stats->bytes_out += count;
+    traffic->services->stats->writes++;
+    if (client->sent == out->size) {
+        buffer_reset(out, client->clients->count < FEW_CLIENTS ? KEPT_OUTPUT : KIB);
+        client->sent = 0;
+    } else if (client->sent > out->size / 2) {
+        buffer_drop_front(out, client->sent);
+        client->sent = 0;
+    }
+}
+
+static bool has_finished(const struct client *client)
+{
+    if (client->input_ended && (client->wait == WAIT_BLOCKED || client->wait == WAIT_PAUSE))
+        return true;
+    bool idle = client->wait == WAIT_NONE && !link_is_linked(&client->queue_link);
+    return client_unsent(client) == 0 &&
+           (client->close_after_reply || (client->input_ended && idle));
+}
+
+static void send_output(struct traffic *traffic, struct client *client)
+{
+    link_remove(&client->output_link);
+    client->awaits_log = false;
+    enforce_output_limit(traffic, client);
+    if (!client->closing && client_unsent(client) > 0)
+        write_output(traffic, client);
+    if (client->wait == WAIT_OUTPUT && client_unsent(client) == 0)
+        client_wake(client);
+    if (has_finished(client))
+        client_close_soon(client);
+    update_interest(client, client_unsent(client) > 0);
+    client_count_memory(client);
+}
+
+void traffic_send_replies(struct traffic *traffic, bool log_written)
+{
+    LIST_FOR_EACH (at, &traffic->services->clients->with_output) {
+        struct client *client = CONTAINER_OF(at, struct client, output_link);
+        if (!client->running && (log_written || !client->awaits_log))
+            send_output(traffic, client);
+    }
+}
+
+/* ---- Serving ---- */
+
+static size_t output_allowance(const struct traffic *traffic, const struct client *client)
+{
+    if (!client->authenticated)
+        return MAX_UNAUTHENTICATED_OUTPUT;
+    const struct output_limit *limit = output_limit_of(traffic, client);
+    if (limit->hard_bytes != 0 || limit->soft_bytes != 0)
+        return limit->hard_bytes != 0 ? (size_t)limit->hard_bytes : SIZE_MAX;
+    size_t share = settings_memory_budget(traffic->settings) / 8;
+    return client->clients->memory < share ? MAX_OF(MIN_OF(AMPLE_OUTPUT, share), SCANT_OUTPUT)
+                                           : SCANT_OUTPUT;
+}
+
+/* A client keeps a buffer only for input that is left over, and hands a full-sized one back. */
+static void shelve_input(struct traffic *traffic, struct client *client)
+{
+    struct buffer *input = &client->input;
+    if (client->input_used == 0 && input->capacity != READ_SIZE)
+        return;
+    if (unread(client) >= READ_SIZE / 4) {
+        if (client->input_used >= unread(client)) {
+            buffer_drop_front(input, client->input_used);
+            client->input_used = 0;
+        }
+        return;
+    }
+    struct buffer rest = {0};
+    if (unread(client) > 0)
+        buffer_append(&rest, slice_after(buffer_slice(input), client->input_used));
+    if (input->capacity == READ_SIZE && traffic->spare_input.data == NULL)
+        traffic->spare_input = (struct buffer){input->data, 0, input->capacity};
+    else
+        buffer_free(input);
+    *input = rest;
+    client->input_used = 0;
+}
+
+static void enforce_input_limit(struct traffic *traffic, struct client *client)
+{
+    size_t limit = client->authenticated ? (size_t)traffic->settings->client_query_buffer_limit
+                                         : MAX_UNAUTHENTICATED_INPUT;
+    bool is_stuck = client->wait == WAIT_NONE && !link_is_linked(&client->queue_link);
+    size_t held = unread(client) + client->extra_memory;
+    if (client->closing || client->close_after_reply)
+        return;
+    if (held > limit || (!client->authenticated && is_stuck && held == limit)) {
+        traffic->services->stats->input_limit_disconnections++;
+        drop_client(traffic, client,
+                    client->authenticated ? "it is over the client-query-buffer-limit"
+                                          : "it sent too long a request before AUTH");
+    }
+}
+
+static void serve(struct traffic *traffic, struct client *client)
+{
+    struct executor *executor = traffic->services->executor;
+    pipeline_serve(&traffic->pipelines[executor->current != NULL], executor, client,
+                   output_allowance(traffic, client));
+    shelve_input(traffic, client);
+    enforce_input_limit(traffic, client);
+    if (client->awaits_log)
+        client_note_output(client);
+    else
+        send_output(traffic, client);
+}
+
+void traffic_serve_woken(struct traffic *traffic)
+{
+    struct clients *clients = traffic->services->clients;
+    const struct keyspace *keyspace = traffic->services->keyspace;
+    /* Each at most once, or those that are woken again at once could keep the turn from ending. */
+    for (size_t left = clients->count; left > 0 && link_is_linked(&clients->ready); left--)
+        serve(traffic, client_in_queue(link_pop(&clients->ready)));
+    for (size_t left = clients->count; left > 0 && link_is_linked(&clients->paced); left--) {
+        if (!store_admits_writes(keyspace->store) && store_flush_failure(keyspace->store) == NULL)
+            break;
+        struct client *client = client_in_queue(link_pop(&clients->paced));
+        client->wait = WAIT_NONE;
+        serve(traffic, client);
+    }
+}
+
+/* ---- Receiving ---- */
+
+/* Returns how much may be read. The buffer grows with what has come, never with what is announced.
+ */
+static size_t make_input_room(struct traffic *traffic, struct client *client)
+{
+    struct buffer *input = &client->input;
+    if (input->capacity < READ_SIZE) {
+        struct buffer larger = traffic->spare_input;
+        traffic->spare_input = (struct buffer){0};
+        buffer_reserve(&larger, READ_SIZE);
+        buffer_append(&larger, buffer_slice(input));
+        buffer_free(input);
+        *input = larger;
+    }
+    buffer_reserve(input, READ_SIZE / 4);
+    size_t room = input->capacity - input->size;
+    if (!client->authenticated)
+        return MAX_UNAUTHENTICATED_INPUT - MIN_OF(unread(client), MAX_UNAUTHENTICATED_INPUT - 1);
+    /* Much at once only for one long request, so that a long pipeline takes turns with others. */
+    return MIN_OF(room, MAX_OF(READ_SIZE, client->progress.wanted_size / 2));
+}
+
+static void receive(struct traffic *traffic, struct client *client)
+{
+    size_t room = make_input_room(traffic, client);
+    size_t count = 0;
+    enum transfer result =
+        connection_read(&client->connection, client->input.data + client->input.size, room, &count);
+    if (result == TRANSFER_OK) {
+        client->input.size += count;
+        client->bytes_in += count;
+        client->active_at = traffic->now;
+        traffic->services->stats->bytes_in += count;
+        traffic->services->stats->reads++;
+    } else if (result == TRANSFER_END) {
+        client->input_ended = true;
+    } else if (result == TRANSFER_FAILED) {
+        client_close_soon(client);
+    }
+}
+
+static void on_socket_ready(struct watcher *watcher, unsigned events)
+{
+    struct client *client = CONTAINER_OF(watcher, struct client, connection.watcher);
+    struct traffic *traffic = client->clients->traffic;
+    /* A busy script's arguments lie in its client's input. */
+    if (client->running || client->closing)
+        return;
+    if (events & IO_READ)
+        receive(traffic, client);
+    serve(traffic, client);
+}
+
+/* ---- Coming and going ---- */
+
+static const char *reason_to_refuse(const struct traffic *traffic,
+                                    const struct connection *connection)
+{
+    const struct settings *settings = traffic->settings;
+    if ((int64_t)traffic->services->clients->count >= traffic->services->lifecycle->max_clients)
+        return "ERR max number of clients reached";
+    if (settings->protected_mode && settings->requirepass.size == 0 && !connection->is_local)
+        return "DENIED kvd is running in protected mode: it has no password, so it serves only "
+               "connections from its own machine. Set a password with requirepass; or, on a "
+               "network "
+               "that you trust, set protected-mode no.";
+    return NULL;
+}
+
+void traffic_accept(void *context, const struct connection *connection)
+{
+    struct traffic *traffic = context;
+    const struct services *services = traffic->services;
+    const char *refusal = reason_to_refuse(traffic, connection);
+    struct client *client =
+        client_create(services->clients, connection, &services->keyspace->dbs[0]);
+    client->connection.watcher.ready = on_socket_ready;
+    client->authenticated = traffic->settings->requirepass.size == 0;
+    if (refusal != NULL) {
+        services->stats->rejected_connections++;
+        reply_error(&client->reply, "%s", refusal);
+        client->close_after_reply = true;
+    } else {
+        services->stats->connections++;
+    }
+    send_output(traffic, client);
+}
+
+void traffic_free_closed(struct traffic *traffic)
+{
+    struct link *closing = &traffic->services->clients->closing;
+    while (link_is_linked(closing))
+        client_destroy(client_in_queue(link_pop(closing)));
+}
+
+static bool has_timed_out(const struct traffic *traffic, const struct client *client)
+{
+    int64_t timeout = traffic->settings->timeout;
+    return timeout != 0 && client->wait == WAIT_NONE && client->subscription_count == 0 &&
+           traffic->now - client->active_at > timeout * 1000;
+}
+
+void traffic_check_clients(struct traffic *traffic)
+{
+    LIST_FOR_EACH (at, &traffic->services->clients->all) {
+        struct client *client = client_in_list(at);
+        if (has_timed_out(traffic, client))
+            client_close_soon(client);
+        enforce_output_limit(traffic, client);
+        if (client->reply.out.size == 0 && traffic->now - client->active_at > IDLE_BUFFER_MS)
+            buffer_free(&client->reply.out);
+        client_count_memory(client);
+    }
+}
+
+void traffic_evict_clients(struct traffic *traffic)
+{
+    struct clients *clients = traffic->services->clients;
+    uint64_t limit = settings_client_memory_limit(traffic->settings);
+    for (size_t memory = clients->memory; limit != 0 && memory > limit;) {
+        struct client *largest = NULL;
+        LIST_FOR_EACH (at, &clients->all) {
+            struct client *client = client_in_list(at);
+            if (!client->closing && !client->no_evict &&
+                (largest == NULL || client->memory > largest->memory))
+                largest = client;
+        }
+        if (largest == NULL)
+            return;
+        memory -= largest->memory;
+        traffic->services->stats->evicted_clients++;
+        drop_client(traffic, largest, "clients are over maxmemory-clients, and it holds the most");
+    }
+}
+
+void traffic_init(struct traffic *traffic, const struct services *services)
+{
+    memset(traffic, 0, sizeof *traffic);
+    traffic->services = services;
+    traffic->settings = config_settings(services->config);
+    traffic->now = clock_steady_ms();
+    services->clients->traffic = traffic;
+}
+
+void traffic_free(struct traffic *traffic)
+{
+    LIST_FOR_EACH (at, &traffic->services->clients->all)
+        client_destroy(client_in_list(at));
+    for (size_t i = 0; i < COUNT_OF(traffic->pipelines); i++)
+        pipeline_free(&traffic->pipelines[i]);
+    buffer_free(&traffic->spare_input);
+}

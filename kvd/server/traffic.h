@@ -1,0 +1,41 @@
+/* Moves bytes between clients and their sockets, and holds them to their limits. Commands run as
+ * their bytes arrive; replies leave once the log has what they tell of. */
+#ifndef KVD_SERVER_TRAFFIC_H
+#define KVD_SERVER_TRAFFIC_H
+
+#include "kvd/dispatch/services.h"
+#include "kvd/execute/pipeline.h"
+
+struct traffic {
+    const struct services *services;
+    const struct settings *settings;
+    struct pipeline pipelines[2]; /* the second serves others while a script is busy */
+    struct buffer spare_input;    /* lent to whichever client is being read */
+    int64_t now;                  /* steady ms, as of this turn */
+};
+
+void traffic_init(struct traffic *traffic, const struct services *services);
+
+/* Closes every client. */
+void traffic_free(struct traffic *traffic);
+
+/* A connection_taker. */
+void traffic_accept(void *traffic, const struct connection *connection);
+
+/* Serves the clients that have been woken, and paced writers for as long as the store admits them.
+ */
+void traffic_serve_woken(struct traffic *traffic);
+
+/* Unless `log_written`, replies that wait for the log are kept. */
+void traffic_send_replies(struct traffic *traffic, bool log_written);
+
+/* Closes those that hold most, while clients are over maxmemory-clients. */
+void traffic_evict_clients(struct traffic *traffic);
+
+/* Not within loop_wait(). */
+void traffic_free_closed(struct traffic *traffic);
+
+/* About once a second: idle timeouts, and memory that clients should give back. */
+void traffic_check_clients(struct traffic *traffic);
+
+#endif

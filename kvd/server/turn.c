@@ -1,0 +1,161 @@
+/* One turn of the loop: run what has arrived, write the log once, and only then reply. */
+#include <errno.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "kvd/config/settings.h"
+#include "kvd/server/server.h"
+#include "kvd/util/log.h"
+
+enum {
+    LONGEST_SLEEP_MS = 100,
+    PACING_SLEEP_MS = 1,
+    CLIENT_CHECK_INTERVAL_MS = 1000,
+    EXPIRY_BUDGET_US = 1000,
+};
+
+_Noreturn void server_fail(struct server *server, const struct error *err)
+{
+    log_error(server->services.log, err);
+    log_warning(server->services.log, "Stopping, as going on could lose data or show wrong values");
+    _exit(EXIT_FAILURE);
+}
+
+static void write_log(struct server *server)
+{
+    struct error err;
+    if (store_write_log(server->store, &err) != STATUS_OK)
+        server_fail(server, &err);
+}
+
+/* Returns whether there is more to do at once. */
+static bool finish_turn(struct server *server)
+{
+    struct traffic *traffic = &server->traffic;
+    int64_t now = traffic->now = clock_steady_ms();
+    server->stats.turns++;
+    store_poll(server->store);
+    loop_fire_timers(server->loop, now);
+    traffic_serve_woken(traffic);
+    bool more = !server->executor.stopped && executor_expire(&server->executor, EXPIRY_BUDGET_US);
+
+    write_log(server);
+    traffic_send_replies(traffic, true);
+    traffic_evict_clients(traffic);
+    traffic_free_closed(traffic);
+
+    if (memory_balance_is_due(&server->memory, now))
+        memory_balance(&server->memory, server->store, server->clients.memory, now);
+    more |= store_maintain(server->store, now);
+    return more || link_is_linked(&server->clients.ready) ||
+           link_is_linked(&server->clients.with_output);
+}
+
+void server_run(struct server *server)
+{
+    for (bool more = finish_turn(server); !server->executor.stopped; more = finish_turn(server)) {
+        int longest = link_is_linked(&server->clients.paced) ? PACING_SLEEP_MS : LONGEST_SLEEP_MS;
+        loop_wait(server->loop,
+                  more ? 0 : loop_time_to_timer(server->loop, server->traffic.now, longest));
+    }
+}
+
+static struct server *server_of(struct lifecycle *lifecycle)
+{
+    return CONTAINER_OF(lifecycle, struct server, lifecycle);
+}
+
+static void serve_while_busy(struct lifecycle *lifecycle)
+{
+    struct server *server = server_of(lifecycle);
+    loop_wait(server->loop, 0);
+    traffic_send_replies(&server->traffic, false);
+}
+
+/* ---- Stopping ---- */
+
+static bool shut_down(struct lifecycle *lifecycle, unsigned how)
+{
+    struct server *server = server_of(lifecycle);
+    struct log *log = server->services.log;
+    /* A busy script is half done, so nothing more may be written: to the data this is a crash. */
+    if (server->executor.busy_error != NULL) {
+        log_warning(log, "Exiting in the middle of a script, whose writes are dropped");
+        _exit(EXIT_SUCCESS);
+    }
+    /* With the log, a commit only saves the next start its replay. */
+    struct error err;
+    bool logged = store_log_frame(server->store) != NULL;
+    bool wanted = logged || (how & SHUTDOWN_ON_NOSAVE) == 0;
+    if (wanted && store_commit(server->store, &err) != STATUS_OK) {
+        log_error(log, &err);
+        if (!logged && (how & SHUTDOWN_ON_FORCE) == 0)
+            return false;
+    }
+    server->executor.stopped = true;
+    return true;
+}
+
+static void on_signal(struct watcher *watcher, unsigned events)
+{
+    (void)events;
+    struct server *server = CONTAINER_OF(watcher, struct server, signal_watcher);
+    struct signalfd_siginfo signal;
+    if (read(watcher->descriptor, &signal, sizeof signal) != sizeof signal ||
+        server->executor.stopped)
+        return;
+    bool is_term = signal.ssi_signo == SIGTERM;
+    log_warning(server->services.log, "Received %s, shutting down", is_term ? "SIGTERM" : "SIGINT");
+    if (!shut_down(&server->lifecycle, is_term ? server->settings->shutdown_on_sigterm
+                                               : server->settings->shutdown_on_sigint))
+        log_warning(server->services.log, "Not shutting down, as the data could not be saved");
+}
+
+/* Until here these signals kill the process, which is safe and cuts a long recovery short. */
+static enum status watch_signals(struct server *server, struct error *err)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    server->signal_watcher =
+        (struct watcher){on_signal, signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), 0};
+    if (server->signal_watcher.descriptor < 0 ||
+        !loop_watch(server->loop, &server->signal_watcher, IO_READ))
+        return error_from_errno(err, errno, "could not watch for signals");
+    return STATUS_OK;
+}
+
+/* ---- The rest ---- */
+
+static void detach_child(struct lifecycle *lifecycle)
+{
+    struct server *server = server_of(lifecycle);
+    store_after_fork(server->store);
+    listeners_close_in_child(server->listeners);
+    LIST_FOR_EACH (at, &server->clients.all)
+        (void)close(client_in_list(at)->connection.watcher.descriptor);
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+}
+
+static void check_clients(struct timer *timer)
+{
+    struct server *server = CONTAINER_OF(timer, struct server, client_check);
+    traffic_check_clients(&server->traffic);
+    loop_start_timer(server->loop, timer, server->traffic.now + CLIENT_CHECK_INTERVAL_MS);
+}
+
+enum status server_prepare_loop(struct server *server, struct error *err)
+{
+    server->lifecycle.shut_down = shut_down;
+    server->lifecycle.serve_while_busy = serve_while_busy;
+    server->lifecycle.detach_child = detach_child;
+    server->client_check.fire = check_clients;
+    loop_start_timer(server->loop, &server->client_check, 0);
+    return watch_signals(server, err);
+}

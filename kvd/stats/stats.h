@@ -1,0 +1,44 @@
+/* The daemon's counters, as INFO shows them and CONFIG RESETSTAT clears them. */
+#ifndef KVD_STATS_STATS_H
+#define KVD_STATS_STATS_H
+
+#include <stdint.h>
+
+#include "base/slice.h"
+
+enum {
+    /* Durations in ns, eight buckets to each doubling. */
+    HISTOGRAM_STEP_BITS = 3,
+    HISTOGRAM_BUCKETS = 64 << HISTOGRAM_STEP_BITS,
+};
+
+struct command_stats {
+    uint64_t calls;
+    uint64_t total_ns;
+    uint64_t rejected;
+    uint64_t failed;
+    uint64_t *histogram; /* NULL until a duration has been tracked */
+};
+
+/* The longest duration that falls in the bucket. */
+uint64_t histogram_bucket_limit(size_t bucket);
+
+void command_stats_track(struct command_stats *stats, uint64_t ns);
+void command_stats_reset(struct command_stats *stats);
+
+struct stats {
+    uint64_t connections, rejected_connections;
+    uint64_t commands, error_replies;
+    uint64_t bytes_in, bytes_out, reads, writes;
+    uint64_t input_limit_disconnections, output_limit_disconnections, evicted_clients;
+    uint64_t turns;
+    struct dict *errors; /* from an error's code to its uint64_t count; NULL while there is none */
+};
+
+/* `text` is an error reply, after its "-". */
+void stats_count_error(struct stats *stats, struct slice text);
+
+/* Also frees what it holds. */
+void stats_reset(struct stats *stats);
+
+#endif
