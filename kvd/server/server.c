@@ -8,6 +8,7 @@
 #include "kvd/blocking/blocking.h"
 #include "kvd/config/config.h"
 #include "kvd/transaction/transaction.h"
+#include "kvd/types/hash.h"
 
 static void describe_process(struct lifecycle *lifecycle)
 {
@@ -58,6 +59,7 @@ static enum status open_front(struct server *server, struct error *err)
 static void open_features(struct server *server)
 {
     struct services *services = &server->services;
+    server->keyspace.expire_parts = hash_expire_fields;
     services->blocking = blocking_create(&server->keyspace, &server->clients);
     services->watches = watches_create(&server->keyspace, &server->clients);
 }
