@@ -193,6 +193,15 @@ static void note_failure(struct flusher *flusher, const struct error *err)
     finish_watches(&flusher->watches, err);
 }
 
+/* Their commit is then owed, as after a spill. */
+static void demote_frozen(struct flusher *flusher)
+{
+    LIST_FOR_EACH (at, &flusher->frozen) {
+        batch_of(at)->provisional = true;
+        flusher->spilled_changes++;
+    }
+}
+
 static void end_flush(struct job *job)
 {
     struct flusher *flusher = CONTAINER_OF(job, struct flusher, job);
@@ -200,6 +209,9 @@ static void end_flush(struct job *job)
     flusher->running = false;
     store->counters.flush_written += flusher->flush.bytes_written;
     if (flusher->result == NULL) {
+        /* Nobody restarts a log that is off, so a batch that names it could never be committed. */
+        if (!wal_is_on(store->wal) && wal_has_failed(store->wal))
+            demote_frozen(flusher);
         error_prefix(&flusher->job_error, "could not flush");
         note_failure(flusher, &flusher->job_error);
         return;
@@ -310,8 +322,7 @@ void flusher_demote_frozen(struct store *store)
     struct flusher *flusher = store->flusher;
     while (flusher->running)
         workers_wait(store->workers);
-    LIST_FOR_EACH (at, &flusher->frozen)
-        batch_of(at)->provisional = true;
+    demote_frozen(flusher);
 }
 
 /* ---- Choosing the moment ---- */
