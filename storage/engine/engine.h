@@ -62,6 +62,9 @@ struct store {
     struct row_reader reader;
     struct block fetched_block;
 
+    /* scan.c */
+    unsigned scans_under_way;
+
     /* logging.c */
     struct wal *wal;
     enum log_sync log_sync;

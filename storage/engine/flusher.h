@@ -18,11 +18,13 @@ static inline size_t flusher_batch_size(const struct store *store)
     return cache_row_limit(&store->cache) / 3;
 }
 
-/* Writers pause before this, so it is true only within one large command or unit. */
+/* Writers pause before this, so it is true only within one large command or unit. Never
+ * within a scan: a flush would let the rows that hide its version's stale ones be evicted. */
 static inline bool flusher_must_spill(const struct store *store)
 {
     size_t size = flusher_batch_size(store);
-    return store->open->bytes > size + size / 4 && store->parent == NULL;
+    return store->open->bytes > size + size / 4 && store->parent == NULL &&
+           store->scans_under_way == 0;
 }
 
 /* Waits for the batches before, then freezes the open one as provisional. */

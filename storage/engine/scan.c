@@ -17,8 +17,8 @@ struct scan {
     row_visitor visit;
     void *context;
     struct row_reader reader;
+    cached_row_list changed;
     uint64_t visited;
-    enum status status;
 };
 
 static bool is_shadowed(const struct scan *scan, struct digest digest)
@@ -66,15 +66,27 @@ static enum status scan_rowset(struct scan *scan, const struct view_rowset *rows
     return STATUS_OK;
 }
 
-static bool visit_changed(void *context, struct cached_row *cached)
+static bool gather_changed(void *context, struct cached_row *cached)
 {
     struct scan *scan = context;
-    if (cached->epoch > scan->flushed_epoch && cached->tag != 0) {
-        struct row row = cached_row_view(cached);
+    if (cached->epoch > scan->flushed_epoch && cached->tag != 0)
+        VECTOR_PUSH(&scan->changed, cached);
+    return true;
+}
+
+/* Gathered first: a visitor that sheds pages evicts rows too, which moves others in the index. */
+static enum status scan_changed(struct scan *scan)
+{
+    scan->changed.count = 0;
+    row_index_visit(&scan->table->shelf.index, scan->first.high, scan->last.high, gather_changed,
+                    scan);
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < scan->changed.count && st == STATUS_OK; i++) {
+        struct row row = cached_row_view(scan->changed.items[i]);
         scan->visited++;
-        scan->status = scan->visit(scan->context, &row);
+        st = scan->visit(scan->context, &row);
     }
-    return scan->status == STATUS_OK;
+    return st;
 }
 
 static enum status scan_range(struct scan *scan, uint64_t from, uint64_t to)
@@ -92,10 +104,7 @@ static enum status scan_range(struct scan *scan, uint64_t from, uint64_t to)
     }
     if (waiting)
         return STATUS_WAIT;
-    if (scan->has_changes)
-        row_index_visit(&scan->table->shelf.index, scan->first.high, scan->last.high, visit_changed,
-                        scan);
-    return scan->status;
+    return scan->has_changes ? scan_changed(scan) : STATUS_OK;
 }
 
 enum status table_scan(struct table *table, uint64_t *position, uint64_t count, row_visitor visit,
@@ -118,13 +127,16 @@ enum status table_scan(struct table *table, uint64_t *position, uint64_t count, 
 
     enum status st = STATUS_OK;
     uint64_t from = *position;
+    store->scans_under_way++;
     for (; from < POSITION_END && scan.visited == 0 && st == STATUS_OK; width *= 2) {
         uint64_t to = from + MIN_OF(width, POSITION_END - from);
         st = scan_range(&scan, from, to);
         from = to;
     }
+    store->scans_under_way--;
     if (st == STATUS_OK)
         *position = from < POSITION_END ? from : 0;
+    VECTOR_FREE(&scan.changed);
     row_reader_free(&scan.reader);
     store_retire_view(store, scan.view);
     return st;
