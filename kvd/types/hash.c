@@ -216,8 +216,8 @@ enum status hash_put(struct hash *hash, struct hash_field field, bool *added)
     bool without_expiries = field.expiry <= 0 && hash->tree.entry->part_expiry == 0;
     if (is_large(hash) && without_expiries)
         return hashed_put(&hash->tree, field.name, field.value, added);
-    enum status st =
-        is_large(hash) ? large_hash_put(&hash->tree, field, added) : put_and_grow(hash, field, added);
+    enum status st = is_large(hash) ? large_hash_put(&hash->tree, field, added)
+                                    : put_and_grow(hash, field, added);
     return st != STATUS_OK || without_expiries ? st : update_part_expiry(hash);
 }
 

@@ -21,7 +21,8 @@ static const struct settings *settings_of(const struct set *set)
 
 void set_open(struct set *set, struct entry *entry)
 {
-    tree_open(&set->tree, entry, layout_of(entry_exists(entry) ? entry->form.encoding : SET_INTSET));
+    tree_open(&set->tree, entry,
+              layout_of(entry_exists(entry) ? entry->form.encoding : SET_INTSET));
 }
 
 const char *set_encoding_name(const struct entry *entry)

@@ -1,0 +1,164 @@
+/* Commands that read fields without being told their names. */
+#include "kvd/commands/collection/random_items.h"
+#include "kvd/commands/hash/access.h"
+#include "kvd/dispatch/arguments.h"
+
+enum field_parts {
+    NAMES = 1 << 0,
+    VALUES = 1 << 1,
+};
+
+static void reply_field(struct call *call, const struct hash_field *field, unsigned parts)
+{
+    if (parts & NAMES)
+        reply_bulk(call->reply, field->name);
+    if (parts & VALUES)
+        reply_bulk(call->reply, field->value);
+}
+
+/* Writes no header. `filter` may be NULL. */
+static enum status reply_fields(struct call *call, struct hash_cursor cursor, unsigned parts,
+                                const struct scan_options *filter, size_t *count)
+{
+    struct hash_field field;
+    enum status st;
+    *count = 0;
+    while ((st = hash_next(&cursor, &field)) == STATUS_OK) {
+        if (field.expiry != HASH_NO_EXPIRY && keyspace_has_passed(call->keyspace, field.expiry))
+            continue;
+        if (filter != NULL && !scan_matches(filter, field.name))
+            continue;
+        reply_field(call, &field, parts);
+        ++*count;
+    }
+    return st == STATUS_NOT_FOUND ? STATUS_OK : st;
+}
+
+static enum status reply_whole_hash(struct call *call, unsigned parts)
+{
+    struct hash_key key;
+    enum status st = lookup_hash(call, LOOKUP_READ, &key);
+    if (st != STATUS_OK)
+        return st;
+    size_t mark = reply_mark(call->reply);
+    size_t count;
+    st = reply_fields(call, hash_walk(&key.hash), parts, NULL, &count);
+    if (st != STATUS_OK)
+        return st;
+    return parts == (NAMES | VALUES) ? reply_map_at(call->reply, mark, count)
+                                     : reply_array_at(call->reply, mark, count);
+}
+
+COMMAND(cmd_hgetall, "hgetall", .arity = 2, .flags = CMD_READONLY, .acl = ACL_HASH,
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .tips = "nondeterministic_output_order",
+        .since = "2.0.0", .summary = "List the fields of a hash with their values")
+{
+    return reply_whole_hash(call, NAMES | VALUES);
+}
+
+COMMAND(cmd_hkeys, "hkeys", .arity = 2, .flags = CMD_READONLY, .acl = ACL_HASH,
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .tips = "nondeterministic_output_order",
+        .since = "2.0.0", .summary = "List the field names of a hash")
+{
+    return reply_whole_hash(call, NAMES);
+}
+
+COMMAND(cmd_hvals, "hvals", .arity = 2, .flags = CMD_READONLY, .acl = ACL_HASH,
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .tips = "nondeterministic_output_order",
+        .since = "2.0.0", .summary = "List the values of a hash")
+{
+    return reply_whole_hash(call, VALUES);
+}
+
+COMMAND(cmd_hscan, "hscan", .arity = -3, .flags = CMD_READONLY, .acl = ACL_HASH,
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .tips = "nondeterministic_output",
+        .since = "2.8.0", .summary = "Go through a hash a few fields at a time")
+{
+    uint64_t cursor;
+    if (!arg_cursor(call, call->argv[2], &cursor))
+        return STATUS_INVALID;
+    struct hash_key key;
+    enum status st = lookup_hash(call, LOOKUP_READ, &key);
+    if (st != STATUS_OK)
+        return st;
+    size_t mark = reply_mark(call->reply);
+    if (!entry_exists(&key.entry))
+        return reply_scan_at(call->reply, mark, 0, 0);
+
+    struct scan_options options;
+    if (!arg_scan_options(call, 3, SCAN_WITH_NOVALUES, &options))
+        return STATUS_INVALID;
+    struct scan_step step;
+    st = hash_scan(&key.hash, cursor, options.count, &step);
+    if (st != STATUS_OK)
+        return st;
+    size_t count;
+    st = reply_fields(call, hash_walk_range(&key.hash, step.rank, step.count),
+                      options.no_values ? NAMES : NAMES | VALUES, &options, &count);
+    if (st != STATUS_OK)
+        return st;
+    return reply_scan_at(call->reply, mark, step.next_cursor,
+                         options.no_values ? count : 2 * count);
+}
+
+static enum status reply_field_at(struct call *call, struct hash *hash, uint64_t rank,
+                                  unsigned parts)
+{
+    struct hash_cursor cursor = hash_walk_range(hash, rank, 1);
+    struct hash_field field;
+    enum status st = hash_next(&cursor, &field);
+    if (st == STATUS_OK)
+        reply_field(call, &field, parts);
+    return st;
+}
+
+static enum status reply_name_at(struct call *call, void *hash, uint64_t rank)
+{
+    return reply_field_at(call, hash, rank, NAMES);
+}
+
+static enum status reply_pair_at(struct call *call, void *hash, uint64_t rank)
+{
+    if (call->reply->resp3)
+        reply_array(call->reply, 2);
+    return reply_field_at(call, hash, rank, NAMES | VALUES);
+}
+
+static enum status reply_random_fields(struct call *call)
+{
+    int64_t count;
+    if (!arg_draw_count(call, call->argv[2], &count))
+        return STATUS_INVALID;
+    bool with_values = call->argc == 4 && slice_is(call->argv[3], "withvalues");
+    if (call->argc > 3 && !with_values)
+        return call_fail_syntax(call);
+    if (with_values && (count < -INT64_MAX / 2 || count > INT64_MAX / 2))
+        return call_fail(call, "ERR value is out of range");
+
+    struct hash_key key;
+    enum status st = lookup_hash(call, LOOKUP_READ, &key);
+    if (st != STATUS_OK)
+        return st;
+    struct random_items fields = {
+        .total = hash_count(&key.hash),
+        .replies_per_item = with_values && !call->reply->resp3 ? 2 : 1,
+        .reply_at = with_values ? reply_pair_at : reply_name_at,
+        .collection = &key.hash,
+    };
+    return reply_random_items(call, &fields, count);
+}
+
+COMMAND(cmd_hrandfield, "hrandfield", .arity = -2, .flags = CMD_READONLY, .acl = ACL_HASH,
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .tips = "nondeterministic_output",
+        .since = "6.2.0", .summary = "Pick fields of a hash at random")
+{
+    if (call->argc > 2)
+        return reply_random_fields(call);
+    struct hash_key key;
+    enum status st = lookup_hash(call, LOOKUP_READ, &key);
+    if (st != STATUS_OK)
+        return st;
+    if (!entry_exists(&key.entry))
+        return reply_null(call->reply);
+    return reply_name_at(call, &key.hash, draw_rank(call, hash_count(&key.hash)));
+}
