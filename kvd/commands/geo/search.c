@@ -1,0 +1,229 @@
+/* Finding the places in an area. */
+#include "base/vector.h"
+#include "kvd/commands/geo/measures.h"
+#include "kvd/commands/geo/query.h"
+#include "kvd/commands/zset/access.h"
+
+enum {
+    SURPLUS_HITS = 1024 /* gathered beyond twice a COUNT, before the worst are dropped */
+};
+
+/* It holds no name, so that a search takes little memory. */
+struct hit {
+    uint64_t rank;
+    uint64_t sequence; /* places at one distance stay in the order in which they were found */
+    double distance;
+};
+
+struct search {
+    struct zset_key source;
+    struct geo_query query;
+    VECTOR(struct hit) hits;
+    uint64_t found;
+};
+
+static int compare_sequence(const struct hit *a, const struct hit *b)
+{
+    return (a->sequence > b->sequence) - (a->sequence < b->sequence);
+}
+
+static int nearest_first(const void *left, const void *right)
+{
+    const struct hit *a = left;
+    const struct hit *b = right;
+    if (a->distance == b->distance)
+        return compare_sequence(a, b);
+    return a->distance < b->distance ? -1 : 1;
+}
+
+static int farthest_first(const void *left, const void *right)
+{
+    const struct hit *a = left;
+    const struct hit *b = right;
+    return a->distance == b->distance ? compare_sequence(a, b) : nearest_first(b, a);
+}
+
+static void keep_best(struct search *search)
+{
+    if (search->query.order == GEO_NEAREST_FIRST)
+        VECTOR_SORT(&search->hits, nearest_first);
+    else if (search->query.order == GEO_FARTHEST_FIRST)
+        VECTOR_SORT(&search->hits, farthest_first);
+    search->hits.count = MIN_OF(search->hits.count, search->query.limit);
+}
+
+static void add_hit(struct search *search, uint64_t rank, double distance)
+{
+    VECTOR_PUSH(&search->hits, (struct hit){rank, search->found, distance});
+    search->found++;
+    if (search->hits.count > SURPLUS_HITS &&
+        (search->hits.count - SURPLUS_HITS) / 2 > search->query.limit)
+        keep_best(search);
+}
+
+static bool has_enough(const struct search *search)
+{
+    return search->query.any && search->found == search->query.limit;
+}
+
+static enum status search_cell(struct search *search, struct geo_cell cell)
+{
+    struct zset *places = &search->source.zset;
+    double min_score;
+    double end_score;
+    geo_cell_scores(cell, &min_score, &end_score);
+    uint64_t first;
+    uint64_t end;
+    enum status st = zset_count_below_score(places, min_score, false, &first);
+    if (st == STATUS_OK)
+        st = zset_count_below_score(places, end_score, false, &end);
+    if (st != STATUS_OK)
+        return st;
+
+    struct zset_cursor cursor = zset_walk(places, (struct zset_span){first, end - first}, false);
+    for (uint64_t rank = first; rank < end && !has_enough(search); rank++) {
+        struct zset_item item;
+        st = zset_next(&cursor, &item);
+        if (st != STATUS_OK)
+            return st;
+        double distance;
+        if (geo_area_contains(&search->query.area, geo_point_of(item.score), &distance))
+            add_hit(search, rank, distance);
+    }
+    return STATUS_OK;
+}
+
+static enum status find_hits(struct search *search)
+{
+    struct geo_cell cells[GEO_MAX_COVER];
+    size_t count = geo_area_cover(&search->query.area, cells);
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < count && st == STATUS_OK && !has_enough(search); i++)
+        st = search_cell(search, cells[i]);
+    keep_best(search);
+    return st;
+}
+
+static enum status reply_hits(struct reply *reply, struct search *search)
+{
+    const struct geo_query *query = &search->query;
+    size_t extras = (size_t)query->with_distance + query->with_hash + query->with_position;
+    reply_array(reply, search->hits.count);
+    for (size_t i = 0; i < search->hits.count; i++) {
+        struct hit hit = search->hits.items[i];
+        struct zset_item item;
+        enum status st = zset_at(&search->source.zset, hit.rank, &item);
+        if (st != STATUS_OK)
+            return st;
+        if (extras != 0)
+            reply_array(reply, 1 + extras);
+        reply_bulk(reply, item.member);
+        if (query->with_distance)
+            reply_distance(reply, hit.distance / query->unit);
+        if (query->with_hash)
+            reply_integer(reply, (int64_t)item.score);
+        if (query->with_position)
+            reply_point(reply, geo_point_of(item.score));
+    }
+    return STATUS_OK;
+}
+
+static enum status store_hits(struct call *call, struct search *search, const char *event)
+{
+    struct entry target;
+    enum status st =
+        db_lookup(call->db, call->argv[search->query.target_at], LOOKUP_WRITE, &target);
+    if (st != STATUS_OK)
+        return st;
+
+    struct zset_key result;
+    zset_result_open(call, &result);
+    st = zset_expect(&result.zset, search->hits.count);
+    for (size_t i = 0; i < search->hits.count && st == STATUS_OK; i++) {
+        struct hit hit = search->hits.items[i];
+        struct zset_item item;
+        st = zset_at(&search->source.zset, hit.rank, &item);
+        if (search->query.stores_distance)
+            item.score = hit.distance / search->query.unit;
+        if (st == STATUS_OK)
+            st = zset_insert(&result.zset, item);
+    }
+    return zset_result_store(call, &result, st, &target, event);
+}
+
+static enum status run_search(struct call *call, enum geo_syntax syntax)
+{
+    struct search search = {0};
+    bool target_first = syntax == GEO_SEARCH_STORE;
+    enum status st =
+        zset_key_open(call, call->argv[target_first ? 2 : 1], LOOKUP_READ, &search.source);
+    if (st == STATUS_OK)
+        st = geo_query_read(call, syntax, &search.source.zset, &search.query);
+    if (st == STATUS_OK)
+        st = find_hits(&search);
+    if (st == STATUS_OK && search.query.target_at != 0)
+        st = store_hits(call, &search, target_first ? "geosearchstore" : "georadiusstore");
+    else if (st == STATUS_OK)
+        st = reply_hits(call->reply, &search);
+    VECTOR_FREE(&search.hits);
+    return st;
+}
+
+/* A key specification finds only the first STORE, while the last one counts. */
+static bool find_radius_keys(const struct slice *argv, size_t argc, key_visitor visit,
+                             void *context)
+{
+    visit(context, 1, KEY_RO | KEY_ACCESS);
+    for (size_t i = 5; i + 1 < argc; i++) {
+        if (slice_is(argv[i], "store") || slice_is(argv[i], "storedist"))
+            visit(context, ++i, KEY_OW | KEY_UPDATE);
+    }
+    return true;
+}
+
+COMMAND(cmd_geosearch, "geosearch", .arity = -7, .flags = CMD_READONLY, .acl = ACL_GEO,
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .since = "6.2.0",
+        .summary = "Find the places in a circle or a box")
+{
+    return run_search(call, GEO_SEARCH);
+}
+
+COMMAND(cmd_geosearchstore, "geosearchstore", .arity = -8, .flags = CMD_WRITE | CMD_DENYOOM,
+        .acl = ACL_GEO, .keys = {KEY_AT(1, KEY_OW | KEY_UPDATE), KEY_AT(2, KEY_RO | KEY_ACCESS)},
+        .since = "6.2.0", .summary = "Store the places in a circle or a box")
+{
+    return run_search(call, GEO_SEARCH_STORE);
+}
+
+COMMAND(cmd_georadius, "georadius", .arity = -6, .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_GEO,
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS), KEY_AFTER("STORE", 6, KEY_OW | KEY_UPDATE),
+                 KEY_AFTER("STOREDIST", 6, KEY_OW | KEY_UPDATE)},
+        .find_keys = find_radius_keys, .since = "3.2.0",
+        .summary = "Find or store the places near a position")
+{
+    return run_search(call, GEO_RADIUS);
+}
+
+COMMAND(cmd_georadius_ro, "georadius_ro", .arity = -6, .flags = CMD_READONLY, .acl = ACL_GEO,
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .since = "3.2.10",
+        .summary = "Find the places near a position")
+{
+    return run_search(call, GEO_RADIUS);
+}
+
+COMMAND(cmd_georadiusbymember, "georadiusbymember", .arity = -5, .flags = CMD_WRITE | CMD_DENYOOM,
+        .acl = ACL_GEO,
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS), KEY_AFTER("STORE", 5, KEY_OW | KEY_UPDATE),
+                 KEY_AFTER("STOREDIST", 5, KEY_OW | KEY_UPDATE)},
+        .find_keys = find_radius_keys, .since = "3.2.0",
+        .summary = "Find or store the places near another")
+{
+    return run_search(call, GEO_RADIUS_BY_MEMBER);
+}
+
+COMMAND(cmd_georadiusbymember_ro, "georadiusbymember_ro", .arity = -5, .flags = CMD_READONLY,
+        .acl = ACL_GEO, .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .since = "3.2.10",
+        .summary = "Find the places near another")
+{
+    return run_search(call, GEO_RADIUS_BY_MEMBER);
+}
