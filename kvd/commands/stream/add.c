@@ -1,0 +1,373 @@
+/* XADD, XTRIM and XSETID. */
+#include "kvd/commands/stream/arguments.h"
+#include "kvd/commands/stream/replies.h"
+#include "kvd/config/notify_class.h"
+#include "kvd/config/settings.h"
+
+enum {
+    DEFAULT_LIMIT_NODES = 100,
+    DEFAULT_LIMIT_FOR_ENDLESS_NODES = 10000,
+    DEFAULT_LIMIT_MAX = 1000000,
+    MAX_TRIM_WORDS = 3,
+};
+
+struct options {
+    struct stream_trim trim;
+    bool limit_given;
+    bool references_given;
+    bool must_exist;
+};
+
+/* ---- Trimming ---- */
+
+static enum status parse_bound(struct call *call, size_t *at, struct stream_trim *trim)
+{
+    if (trim->bound != STREAM_TRIM_NONE)
+        return call_fail(
+            call, "ERR syntax error, MAXLEN and MINID options at the same time are not compatible");
+    trim->bound = slice_is(call->argv[*at], "maxlen") ? STREAM_TRIM_MAXLEN : STREAM_TRIM_MINID;
+    struct slice word = call->argv[++*at];
+    if (*at + 1 < call->argc && (slice_is(word, "~") || slice_is(word, "="))) {
+        trim->approximate = slice_is(word, "~");
+        word = call->argv[++*at];
+    }
+    if (trim->bound == STREAM_TRIM_MINID)
+        return arg_stream_id(call, word, &trim->min_id) ? STATUS_OK : STATUS_INVALID;
+
+    int64_t length;
+    if (!arg_integer(call, word, &length))
+        return STATUS_INVALID;
+    if (length < 0)
+        return call_fail(call, "ERR The MAXLEN argument must be >= 0.");
+    trim->max_length = (uint64_t)length;
+    return STATUS_OK;
+}
+
+/* Leaves `*at` on the option's last word. STATUS_NOT_FOUND if it is no option of trimming. */
+static enum status parse_trim_option(struct call *call, size_t *at, struct options *options)
+{
+    struct slice word = call->argv[*at];
+    bool has_value = *at + 1 < call->argc;
+    if (has_value && (slice_is(word, "maxlen") || slice_is(word, "minid")))
+        return parse_bound(call, at, &options->trim);
+    if (has_value && slice_is(word, "limit")) {
+        int64_t limit;
+        if (!arg_integer(call, call->argv[++*at], &limit))
+            return STATUS_INVALID;
+        if (limit < 0)
+            return call_fail(call, "ERR The LIMIT argument must be >= 0.");
+        options->trim.limit = (uint64_t)limit;
+        options->limit_given = true;
+        return STATUS_OK;
+    }
+    if (options->references_given || !parse_references(word, &options->trim.references))
+        return STATUS_NOT_FOUND;
+    options->references_given = true;
+    return STATUS_OK;
+}
+
+static uint64_t default_limit(const struct settings *settings)
+{
+    uint64_t entries = (uint64_t)settings->stream_node_max_entries;
+    if (entries == 0)
+        return DEFAULT_LIMIT_FOR_ENDLESS_NODES;
+    return DEFAULT_LIMIT_NODES * MIN_OF(entries, DEFAULT_LIMIT_MAX / DEFAULT_LIMIT_NODES);
+}
+
+static enum status settle_trim(struct call *call, struct options *options, bool required)
+{
+    struct stream_trim *trim = &options->trim;
+    if (trim->bound == STREAM_TRIM_NONE && trim->limit != 0)
+        return call_fail(
+            call, "ERR syntax error, LIMIT cannot be used without specifying a trimming strategy");
+    if (trim->bound == STREAM_TRIM_NONE && required)
+        return call_fail(call, "ERR syntax error, XTRIM must be called with a trimming strategy");
+
+    if (call->keyspace->replaying) /* Redis's log makes a trim exact, but leaves its LIMIT in */
+        trim->limit = 0;
+    else if (options->limit_given && !trim->approximate)
+        return call_fail(call,
+                         "ERR syntax error, LIMIT cannot be used without the special ~ option");
+    else if (!options->limit_given && trim->approximate)
+        trim->limit = default_limit(call->settings);
+    return STATUS_OK;
+}
+
+static enum status trim_and_notify(struct open_stream *open, const struct stream_trim *trim,
+                                   struct stream_trimmed *trimmed)
+{
+    enum status st = stream_trim(&open->stream, trim, trimmed);
+    if (st == STATUS_OK && trimmed->count > 0)
+        announce_change(open, "xtrim");
+    return st;
+}
+
+/* Spells what a trim did in at most MAX_TRIM_WORDS, and returns how many. */
+static size_t spell_trim(const struct stream_trimmed *trimmed, char text[STREAM_ID_TEXT_SIZE],
+                         struct slice *words)
+{
+    if (trimmed->count == 0)
+        return 0;
+    const struct stream_trim *exact = &trimmed->exact;
+    bool by_id = exact->bound == STREAM_TRIM_MINID;
+    words[0] = by_id ? SLICE("MINID") : SLICE("MAXLEN");
+    words[1] = by_id ? stream_id_format(text, exact->min_id)
+                     : decimal_from_uint64(text, exact->max_length);
+    if (exact->references == STREAM_KEEPREF)
+        return 2;
+    words[2] = references_name(exact->references);
+    return 3;
+}
+
+COMMAND(cmd_xtrim, "xtrim", .arity = -4, .flags = CMD_WRITE, .acl = ACL_STREAM,
+        .keys = {KEY_AT(1, KEY_RW | KEY_DELETE)}, .tips = "nondeterministic_output",
+        .since = "5.0.0", .summary = "Remove a stream's oldest entries")
+{
+    struct options options = {0};
+    for (size_t at = 2; at < call->argc; at++) {
+        enum status st = parse_trim_option(call, &at, &options);
+        if (st != STATUS_OK)
+            return st == STATUS_NOT_FOUND ? call_fail_syntax(call) : st;
+    }
+    enum status st = settle_trim(call, &options, true);
+    if (st != STATUS_OK)
+        return st;
+
+    struct open_stream open;
+    st = open_stream(call, call->argv[1], LOOKUP_WRITE, &open);
+    if (st != STATUS_OK)
+        return st;
+    struct stream_trimmed trimmed;
+    st = trim_and_notify(&open, &options.trim, &trimmed);
+    if (st != STATUS_OK)
+        return st;
+
+    if (trimmed.count > 0) {
+        char bound[STREAM_ID_TEXT_SIZE];
+        struct slice argv[2 + MAX_TRIM_WORDS] = {SLICE("XTRIM"), call->argv[1]};
+        call_log(call, argv, 2 + spell_trim(&trimmed, bound, argv + 2));
+    }
+    return reply_integer(call->reply, (int64_t)trimmed.count);
+}
+
+/* ---- Adding ---- */
+
+struct addition {
+    struct options options;
+    enum {
+        ID_FROM_CLOCK, /* "*" */
+        ID_FROM_TIME,  /* "<ms>-*" */
+        ID_GIVEN,
+    } id_source;
+    struct stream_id id;
+    const struct slice *items;
+    size_t item_count;
+};
+
+static bool parse_new_id(struct call *call, struct slice arg, struct addition *add)
+{
+    if (slice_is(arg, "*")) {
+        add->id_source = ID_FROM_CLOCK;
+        return true;
+    }
+    add->id_source = ID_GIVEN;
+    const char *dash = memchr(arg.data, '-', arg.size);
+    if (dash != NULL && slice_is(slice_after(arg, (size_t)(dash - arg.data)), "-*")) {
+        add->id_source = ID_FROM_TIME;
+        arg.size -= 2;
+    }
+    return arg_stream_id(call, arg, &add->id);
+}
+
+/* Leaves `*at` on the ID, or at the end if there is none. */
+static enum status parse_options_and_id(struct call *call, size_t *at, struct addition *add)
+{
+    for (; *at < call->argc; ++*at) {
+        enum status st = parse_trim_option(call, at, &add->options);
+        if (st == STATUS_OK)
+            continue;
+        if (st != STATUS_NOT_FOUND)
+            return st;
+        struct slice word = call->argv[*at];
+        if (slice_is(word, "idmp") || slice_is(word, "idmpauto"))
+            return call_fail(call, "ERR kvd does not support XADD's IDMP and IDMPAUTO options");
+        if (!slice_is(word, "nomkstream"))
+            return parse_new_id(call, word, add) ? STATUS_OK : STATUS_INVALID;
+        add->options.must_exist = true;
+    }
+    return STATUS_OK;
+}
+
+static enum status parse_addition(struct call *call, struct addition *add)
+{
+    size_t at = 2;
+    enum status st = parse_options_and_id(call, &at, add);
+    if (st == STATUS_OK)
+        st = settle_trim(call, &add->options, false);
+    if (st != STATUS_OK)
+        return st;
+
+    if (at + 3 > call->argc || (call->argc - at - 1) % 2 != 0)
+        return call_fail_arity(call);
+    add->items = call->argv + at + 1;
+    add->item_count = call->argc - at - 1;
+    if (add->id_source == ID_GIVEN && stream_id_is_zero(add->id))
+        return call_fail(call, "ERR The ID specified in XADD must be greater than 0-0");
+
+    size_t bytes = 0;
+    for (size_t i = 0; i < add->item_count; i++)
+        bytes += add->items[i].size;
+    if (bytes > STREAM_MAX_ENTRY_BYTES)
+        return call_fail(call, "ERR Elements are too large to be stored");
+    return STATUS_OK;
+}
+
+static enum status choose_id(struct call *call, struct stream_id last, struct addition *add)
+{
+    struct stream_id next = last;
+    if (!stream_id_increment(&next))
+        return call_fail(
+            call, "ERR The stream has exhausted the last possible ID, unable to add more items");
+    if (add->id_source == ID_FROM_CLOCK) {
+        uint64_t now = (uint64_t)call->keyspace->now;
+        add->id = now > last.ms ? (struct stream_id){now, 0} : next;
+    } else if (add->id_source == ID_FROM_TIME && add->id.ms == next.ms) {
+        add->id = next;
+    }
+    if (stream_id_before(add->id, next))
+        return call_fail(
+            call,
+            "ERR The ID specified in XADD is equal or smaller than the target stream top item");
+    return STATUS_OK;
+}
+
+static void log_addition(struct call *call, const struct addition *add,
+                         const struct stream_trimmed *trimmed)
+{
+    char bound[STREAM_ID_TEXT_SIZE];
+    char id[STREAM_ID_TEXT_SIZE];
+    struct slice *argv = xmalloc((3 + MAX_TRIM_WORDS + add->item_count) * sizeof *argv);
+    argv[0] = SLICE("XADD");
+    argv[1] = call->argv[1];
+    size_t argc = 2 + spell_trim(trimmed, bound, argv + 2);
+    argv[argc++] = stream_id_format(id, add->id);
+    memcpy(argv + argc, add->items, add->item_count * sizeof *argv);
+    call_log(call, argv, argc + add->item_count);
+    free(argv);
+}
+
+COMMAND(cmd_xadd, "xadd", .arity = -5, .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST,
+        .acl = ACL_STREAM, .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)},
+        .tips = "nondeterministic_output", .since = "5.0.0",
+        .summary = "Append an entry to a stream, and optionally trim it")
+{
+    struct addition add = {0};
+    enum status st = parse_addition(call, &add);
+    if (st != STATUS_OK)
+        return st;
+    struct open_stream open;
+    st = open_stream(call, call->argv[1], LOOKUP_WRITE, &open);
+    if (st != STATUS_OK)
+        return st;
+    if (add.options.must_exist && !entry_exists(&open.entry))
+        return reply_null(call->reply);
+    st = choose_id(call, open.stream.header.last_id, &add);
+    if (st != STATUS_OK)
+        return st;
+
+    st = stream_append(&open.stream, add.id, add.items, add.item_count);
+    if (st != STATUS_OK)
+        return st;
+    announce_change(&open, "xadd");
+    struct stream_trimmed trimmed;
+    st = trim_and_notify(&open, &add.options.trim, &trimmed);
+    if (st != STATUS_OK)
+        return st;
+    log_addition(call, &add, &trimmed);
+    return reply_stream_id(call->reply, add.id);
+}
+
+/* ---- Setting the counters ---- */
+
+struct counters {
+    struct stream_id last_id;
+    int64_t entries_added;           /* negative to keep it */
+    struct stream_id max_deleted_id; /* 0-0 to keep it */
+};
+
+static enum status parse_counters(struct call *call, struct counters *counters)
+{
+    *counters = (struct counters){.entries_added = -1};
+    if (!arg_stream_id(call, call->argv[2], &counters->last_id))
+        return STATUS_INVALID;
+    for (size_t at = 3; at < call->argc; at += 2) {
+        bool has_value = at + 1 < call->argc;
+        if (has_value && slice_is(call->argv[at], "entriesadded")) {
+            if (!arg_integer(call, call->argv[at + 1], &counters->entries_added))
+                return STATUS_INVALID;
+            if (counters->entries_added < 0)
+                return call_fail(call, "ERR entries_added must be positive");
+        } else if (has_value && slice_is(call->argv[at], "maxdeletedid")) {
+            if (!arg_stream_id(call, call->argv[at + 1], &counters->max_deleted_id))
+                return STATUS_INVALID;
+            if (stream_id_before(counters->last_id, counters->max_deleted_id))
+                return call_fail(call, "ERR The ID specified in XSETID is smaller than the "
+                                       "provided max_deleted_entry_id");
+        } else {
+            return call_fail_syntax(call);
+        }
+    }
+    return STATUS_OK;
+}
+
+static enum status check_counters(struct call *call, struct stream *stream,
+                                  const struct counters *counters)
+{
+    const struct stream_header *header = &stream->header;
+    if (stream_id_before(counters->last_id, header->max_deleted_id))
+        return call_fail(
+            call, "ERR The ID specified in XSETID is smaller than current max_deleted_entry_id");
+    if (header->length == 0)
+        return STATUS_OK;
+    struct stream_entry top;
+    enum status st = stream_entry_at(stream, header->length - 1, &top);
+    if (st != STATUS_OK)
+        return st;
+    if (stream_id_before(counters->last_id, top.id))
+        return call_fail(
+            call, "ERR The ID specified in XSETID is smaller than the target stream top item");
+    if (counters->entries_added >= 0 && (uint64_t)counters->entries_added < header->length)
+        return call_fail(
+            call,
+            "ERR The entries_added specified in XSETID is smaller than the target stream length");
+    return STATUS_OK;
+}
+
+COMMAND(cmd_xsetid, "xsetid", .arity = -3, .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST,
+        .acl = ACL_STREAM, .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)}, .since = "5.0.0",
+        .summary = "Set a stream's last ID and its counters")
+{
+    struct counters counters;
+    enum status st = parse_counters(call, &counters);
+    if (st != STATUS_OK)
+        return st;
+    struct open_stream open;
+    st = open_stream(call, call->argv[1], LOOKUP_WRITE, &open);
+    if (st != STATUS_OK)
+        return st;
+    if (!entry_exists(&open.entry))
+        return call_fail(call, "ERR no such key");
+    st = check_counters(call, &open.stream, &counters);
+    if (st != STATUS_OK)
+        return st;
+
+    struct stream_header *header = &open.stream.header;
+    header->last_id = counters.last_id;
+    if (counters.entries_added >= 0)
+        header->entries_added = (uint64_t)counters.entries_added;
+    if (!stream_id_is_zero(counters.max_deleted_id))
+        header->max_deleted_id = counters.max_deleted_id;
+    stream_save_header(&open.stream);
+    entry_notify(&open.entry, NOTIFY_STREAM, "xsetid");
+    return reply_ok(call->reply);
+}

@@ -1,0 +1,84 @@
+#include "kvd/commands/stream/delivery.h"
+
+#include "kvd/config/notify_class.h"
+
+enum status delivery_begin(struct delivery *delivery, struct call *call, struct open_stream *open,
+                           struct slice consumer)
+{
+    delivery->call = call;
+    delivery->open = open;
+    delivery->time = call->keyspace->now;
+    delivery->active = false;
+    delivery->batch_size = 0;
+
+    /* No command sets a seen time alone, so a change of nothing else is not logged. */
+    call->logged = true;
+
+    struct stream *stream = &open->stream;
+    enum status st = stream_consumer_find(stream, &open->group, consumer, &delivery->consumer);
+    if (st != STATUS_NOT_FOUND)
+        return st;
+    st = stream_consumer_create(stream, &open->group, consumer, call->keyspace->now,
+                                &delivery->consumer);
+    if (st != STATUS_OK)
+        return st;
+    entry_notify(&open->entry, NOTIFY_STREAM, "xgroup-createconsumer");
+    CALL_LOG(call, SLICE("XGROUP"), SLICE("CREATECONSUMER"), open->entry.key.bytes,
+             open->group.name, consumer);
+    return STATUS_OK;
+}
+
+static void log_batch(struct delivery *delivery)
+{
+    if (delivery->batch_size == 0)
+        return;
+    char ids[DELIVERY_BATCH][STREAM_ID_TEXT_SIZE];
+    char time[DECIMAL_MAX_SIZE];
+    char count[DECIMAL_MAX_SIZE];
+    const struct slice head[] = {SLICE("XCLAIM"), delivery->open->entry.key.bytes,
+                                 delivery->open->group.name, delivery->consumer.name, SLICE("0")};
+    const struct slice tail[] = {
+        SLICE("TIME"),       decimal_from_int64(time, delivery->time),
+        SLICE("RETRYCOUNT"), decimal_from_int64(count, delivery->batch_count),
+        SLICE("FORCE"),      SLICE("JUSTID"),
+    };
+
+    struct slice argv[COUNT_OF(head) + DELIVERY_BATCH + COUNT_OF(tail)];
+    memcpy(argv, head, sizeof head);
+    size_t argc = COUNT_OF(head);
+    for (size_t i = 0; i < delivery->batch_size; i++)
+        argv[argc++] = stream_id_format(ids[i], delivery->batch[i]);
+    memcpy(argv + argc, tail, sizeof tail);
+    call_log(delivery->call, argv, argc + COUNT_OF(tail));
+    delivery->batch_size = 0;
+}
+
+enum status delivery_add(struct delivery *delivery, struct stream_pending pending)
+{
+    pending.delivered_at = delivery->time;
+    enum status st = stream_pending_assign(&delivery->open->stream, &pending, &delivery->consumer);
+    if (st != STATUS_OK)
+        return st;
+    if (delivery->batch_size == DELIVERY_BATCH ||
+        (delivery->batch_size > 0 && delivery->batch_count != pending.delivery_count))
+        log_batch(delivery);
+    delivery->batch[delivery->batch_size++] = pending.id;
+    delivery->batch_count = pending.delivery_count;
+    return STATUS_OK;
+}
+
+enum status delivery_end(struct delivery *delivery)
+{
+    log_batch(delivery);
+
+    /* In replay, the time of delivery is the best trace of when the consumer was there. */
+    const struct keyspace *keyspace = delivery->call->keyspace;
+    int64_t now = keyspace->replaying ? delivery->time : keyspace->now;
+    struct stream_consumer *consumer = &delivery->consumer;
+    if (consumer->seen_at == now && (!delivery->active || consumer->active_at == now))
+        return STATUS_OK;
+    consumer->seen_at = now;
+    if (delivery->active)
+        consumer->active_at = now;
+    return stream_consumer_save(&delivery->open->stream, consumer);
+}
