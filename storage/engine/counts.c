@@ -39,7 +39,8 @@ static enum status settle(struct table *table, struct changes *changes)
 {
     if (changes->unsettled.count == 0)
         return STATUS_OK;
-    struct changes before = *changes;
+    int64_t row_delta = changes->row_delta;
+    int64_t expiring_delta = changes->expiring_delta;
     digest_list sought = {0};
     for (size_t i = 0; i < changes->unsettled.count; i++)
         VECTOR_PUSH(&sought, changes->unsettled.items[i]);
@@ -52,8 +53,8 @@ static enum status settle(struct table *table, struct changes *changes)
                          &table->store->error);
     VECTOR_FREE(&sought);
     if (st != STATUS_OK) {
-        changes->row_delta = before.row_delta;
-        changes->expiring_delta = before.expiring_delta;
+        changes->row_delta = row_delta;
+        changes->expiring_delta = expiring_delta;
         return st;
     }
     changes->unsettled.count = 0;
