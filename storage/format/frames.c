@@ -77,6 +77,22 @@ enum status framed_cut(struct framed_file *framed, uint64_t size, struct error *
     return st == STATUS_OK ? file_sync(framed->file, err) : st;
 }
 
+enum status framed_rewrite_unmarked(struct framed_file *framed, struct error *err)
+{
+    struct window window = {.file = framed->file};
+    enum status st = STATUS_OK;
+    uint64_t offset = framed->mark > FIRST_FRAME_OFFSET ? framed->mark : 0;
+    for (; offset < framed->size && st == STATUS_OK; offset += MIB) {
+        struct slice bytes;
+        st = window_read(&window, (struct extent){offset, MIN_OF(framed->size - offset, MIB)},
+                         &bytes, err);
+        if (st == STATUS_OK)
+            st = file_write(framed->file, offset, bytes, err);
+    }
+    window_free(&window);
+    return st == STATUS_OK ? file_sync(framed->file, err) : st;
+}
+
 struct frame_reader frame_reader_of(const struct framed_file *framed)
 {
     return (struct frame_reader){

@@ -45,6 +45,10 @@ MUST_CHECK enum status framed_set_mark(struct framed_file *framed, uint64_t size
 /* Removes what follows `size`, durably: else it could come back behind new frames. */
 MUST_CHECK enum status framed_cut(struct framed_file *framed, uint64_t size, struct error *err);
 
+/* Makes the file durable as it reads now. What follows the mark is written again: if its sync
+ * failed, it can be read from the page cache, but no later sync would take it to the disk. */
+MUST_CHECK enum status framed_rewrite_unmarked(struct framed_file *framed, struct error *err);
+
 struct frame_reader {
     const struct framed_file *framed;
     struct window window;

@@ -254,7 +254,8 @@ static enum status replay_frames(struct wal *wal, struct framed_file *framed,
     if (st != STATUS_NOT_FOUND)
         return st;
     replay->dropped_bytes += framed->size - reader.offset;
-    return framed_cut(framed, reader.offset, err);
+    st = framed_cut(framed, reader.offset, err);
+    return st == STATUS_OK ? framed_rewrite_unmarked(framed, err) : st;
 }
 
 /* Whether a power cut came before the header reached the disk, which leaves nothing or zeros. */
