@@ -62,34 +62,55 @@ static enum status append_record(struct framed_file *framed, const struct view *
     return st == STATUS_OK ? framed_set_mark(framed, framed->size, err) : st;
 }
 
-static enum status write_checkpoint(struct manifest *manifest, const struct view *view,
-                                    struct error *err)
+/* Writes a file that no start will read until it has been installed. */
+static enum status prepare_checkpoint(const struct manifest *manifest, const struct view *view,
+                                      struct framed_file *framed, struct error *err)
 {
-    struct fs *fs = manifest->folder->fs;
     struct file *file;
     char *path = xasprintf("%s.new", manifest->path);
-    enum status st = file_open(fs, path, OPEN_CREATE, &file, err);
+    enum status st = file_open(manifest->folder->fs, path, OPEN_CREATE, &file, err);
     free(path);
     if (st != STATUS_OK)
         return st;
 
-    struct framed_file framed;
-    st = framed_start(&framed, file, MANIFEST_MAGIC, 0, err);
+    st = framed_start(framed, file, MANIFEST_MAGIC, 0, err);
     if (st == STATUS_OK)
-        st = append_record(&framed, NULL, view, err);
-    int code = st == STATUS_OK ? fs->rename(fs, file->path, manifest->path) : 0;
-    if (code != 0)
-        st = error_from_errno(err, code, "could not rename \"%s\"", file->path);
-    if (st != STATUS_OK) {
+        st = append_record(framed, NULL, view, err);
+    if (st != STATUS_OK)
         file_discard(file);
-        return st;
+    return st;
+}
+
+static enum status install_checkpoint(struct manifest *manifest, const struct framed_file *framed,
+                                      struct error *err)
+{
+    struct file *file = framed->file;
+    int code = file->fs->rename(file->fs, file->path, manifest->path);
+    if (code != 0) {
+        error_format_errno(err, code, "could not rename \"%s\"", file->path);
+        file_discard(file);
+        return error_status(err);
     }
     free(file->path);
     file->path = xstrdup(manifest->path);
     abandon_file(manifest);
-    manifest->framed = framed;
-    manifest->checkpoint_size = framed.size;
+    manifest->framed = *framed;
+    manifest->checkpoint_size = framed->size;
     return folder_sync(manifest->folder, err);
+}
+
+static enum status write_checkpoint(struct manifest *manifest, const struct view *view,
+                                    struct error *err)
+{
+    struct framed_file framed;
+    enum status st = prepare_checkpoint(manifest, view, &framed, err);
+    return st == STATUS_OK ? install_checkpoint(manifest, &framed, err) : st;
+}
+
+static bool needs_checkpoint(const struct manifest *manifest)
+{
+    return manifest->framed.file == NULL ||
+           manifest->framed.size > 4 * manifest->checkpoint_size + MIN_GROWTH_BEFORE_CHECKPOINT;
 }
 
 static bool has_new_files(const struct view *before, const struct view *after)
@@ -106,13 +127,15 @@ static enum status make_durable(struct manifest *manifest, struct view *view, st
     enum status st = STATUS_OK;
     if (has_new_files(manifest->durable, view))
         st = folder_sync(manifest->folder, err);
+    struct framed_file checkpoint = {0};
+    if (st == STATUS_OK && needs_checkpoint(manifest))
+        st = prepare_checkpoint(manifest, view, &checkpoint, err);
     if (st != STATUS_OK)
         return st;
 
     list_view(view);
-    if (manifest->framed.file == NULL ||
-        manifest->framed.size > 4 * manifest->checkpoint_size + MIN_GROWTH_BEFORE_CHECKPOINT)
-        st = write_checkpoint(manifest, view, err);
+    if (checkpoint.file != NULL)
+        st = install_checkpoint(manifest, &checkpoint, err);
     else
         st = append_record(&manifest->framed, manifest->durable, view, err);
     if (st != STATUS_OK) {
