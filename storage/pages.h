@@ -2,6 +2,7 @@
  * by value id and page number, and share the cache, the flush and the commit with all other rows.
  *
  * Nobody frees a value. Each commit frees the values that no row owns any more (ROW_OWNS_PAGES).
+ * Two rows must not own one value across a pages_shed() or store_release().
  *
  * Borrowing: a page stays where it is until store_release() or pages_shed(), though page_put() on
  *            it may change it in place. Waiting, failure and threads are as in table.h. */

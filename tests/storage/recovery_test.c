@@ -1,0 +1,225 @@
+/* Opening a store: after a crash, with damaged files, and when it must be refused. */
+#include "storage/format/frames.h"
+#include "tests/storage/fixture.h"
+
+#define LOG_PATH "store/000001.log"
+#define MANIFEST_PATH "store/manifest"
+
+enum {
+    FRAME_SIZE = FRAME_HEADER_SIZE + 8 + SEAL_SIZE, /* with one put */
+};
+
+static void log_rows(struct fixture *fixture, uint32_t first, uint32_t end)
+{
+    for (uint32_t number = first; number < end; number++) {
+        fixture_put(fixture, number, 1);
+        fixture_write_log(fixture);
+    }
+}
+
+/* Leaves rows 0 to 2 before the sync mark and rows 3 to 5 after it, a frame each. */
+static struct buffer *make_half_synced_log(struct fixture *fixture)
+{
+    fixture_open(fixture);
+    store_set_log_sync(fixture->store, LOG_SYNC_EVERY_SECOND);
+    log_rows(fixture, 0, 3);
+    fixture_settle(fixture, 1000);
+    log_rows(fixture, 3, 6);
+    fixture_close(fixture);
+    return sim_fs_contents(&fixture->sim, LOG_PATH);
+}
+
+enum harm {
+    CUT,
+    ZERO_FILL,
+    FLIP,
+};
+
+static void harm_log(enum harm harm, size_t at)
+{
+    void *state;
+    fixture_create(&state);
+    struct fixture *fixture = state;
+    struct buffer *log = make_half_synced_log(fixture);
+    if (harm == CUT)
+        log->size = at;
+    else if (harm == ZERO_FILL)
+        memset(log->data + at, 0, log->size - at);
+    else
+        log->data[at] ^= 0x10;
+
+    uint32_t whole_frames = (uint32_t)(at - FIRST_FRAME_OFFSET) / FRAME_SIZE;
+    if (whole_frames < 3) {
+        assert_int_equal(fixture_try_open(fixture), STATUS_DAMAGED);
+        assert_error_says(&fixture->error, LOG_PATH);
+    } else {
+        fixture_open(fixture);
+        assert_error_says(&fixture->report, "torn tail");
+        log_rows(fixture, 6, 7);
+        fixture_close(fixture);
+        fixture_open(fixture);
+        fixture_expect(fixture, 0, whole_frames, 1);
+        fixture_expect(fixture, whole_frames, 6, 0);
+        fixture_expect(fixture, 6, 7, 1);
+    }
+    fixture_destroy(&state);
+}
+
+static void only_what_follows_the_mark_is_a_torn_tail(void **state)
+{
+    (void)state;
+    for (size_t at = FIRST_FRAME_OFFSET + 1; at < FIRST_FRAME_OFFSET + 6 * FRAME_SIZE; at += 4) {
+        harm_log(CUT, at);
+        harm_log(ZERO_FILL, at);
+        harm_log(FLIP, at);
+    }
+}
+
+static void frames_whose_sync_failed_are_written_anew(void **state)
+{
+    struct fixture *fixture = *state;
+    fixture_open(fixture);
+    store_set_log_sync(fixture->store, LOG_SYNC_EVERY_SECOND);
+    log_rows(fixture, 0, 500);
+    fixture->sim.failing_path = ".log";
+    fixture->sim.fail_at = 1;
+    fixture_settle(fixture, 1000);
+    assert_error_says(&fixture->report, "could not sync");
+    fixture_crash(fixture, false);
+
+    fixture_open(fixture);
+    store_set_log_sync(fixture->store, LOG_SYNC_ALWAYS);
+    log_rows(fixture, 500, 501);
+    fixture_crash(fixture, true);
+    fixture_open(fixture);
+    fixture_expect(fixture, 0, 501, 1);
+}
+
+/* Whether the store opened and gave every row. It may give an error, but no wrong answer. */
+static bool reads_in_full(struct fixture *fixture, const char *path)
+{
+    enum status st = fixture_try_open(fixture);
+    for (uint32_t number = 0; number < 12 && st == STATUS_OK; number++) {
+        uint32_t generation;
+        st = fixture_get(fixture, number, &generation);
+        fixture->error = *store_error(fixture->store);
+        if (st == STATUS_OK)
+            assert_int_equal(generation, number < 2 ? 0 : number < 4 ? 2 : 1);
+    }
+    if (st == STATUS_OK) {
+        struct table_count count; /* settling a blind put reads the digests */
+        fixture_put(fixture, 12, 1);
+        st = table_count(fixture->table, &count);
+        fixture->error = *store_error(fixture->store);
+        assert_true(st != STATUS_OK || count.rows == 11);
+    }
+    fixture_close(fixture);
+    if (st != STATUS_OK) {
+        assert_int_equal(st, STATUS_DAMAGED);
+        assert_error_says(&fixture->error, path);
+    }
+    return st == STATUS_OK;
+}
+
+static void make_two_versions(struct fixture *fixture)
+{
+    fixture_open(fixture);
+    fixture_put_range(fixture, 0, 13, 1);
+    fixture_commit(fixture);
+    fixture_put_range(fixture, 0, 2, 0);
+    fixture_put_range(fixture, 2, 4, 2);
+    fixture_commit(fixture);
+    fixture_close(fixture);
+}
+
+static void a_flipped_bit_in_a_segment_is_an_error(void **state)
+{
+    struct fixture *fixture = *state;
+    const char *path = "store/000001.seg";
+    make_two_versions(fixture);
+    struct buffer *bytes = sim_fs_contents(&fixture->sim, path);
+    for (size_t at = 0; at < bytes->size; at++) {
+        bytes->data[at] ^= (char)(1 << at % 8);
+        assert_false(reads_in_full(fixture, path));
+        bytes->data[at] ^= (char)(1 << at % 8);
+    }
+    assert_true(reads_in_full(fixture, path));
+    while (bytes->size-- > 0)
+        assert_false(reads_in_full(fixture, path));
+    bytes->size = 0;
+}
+
+static void a_flipped_bit_in_the_manifest_is_an_error(void **state)
+{
+    struct fixture *fixture = *state;
+    make_two_versions(fixture);
+    struct buffer *bytes = sim_fs_contents(&fixture->sim, MANIFEST_PATH);
+    for (size_t at = 0; at < bytes->size; at++) {
+        if (at >= FILE_HEADER_SIZE && at < FIRST_FRAME_OFFSET)
+            continue;
+        bytes->data[at] ^= (char)(1 << at % 8);
+        assert_false(reads_in_full(fixture, MANIFEST_PATH));
+        bytes->data[at] ^= (char)(1 << at % 8);
+    }
+    bytes->size--;
+    assert_false(reads_in_full(fixture, MANIFEST_PATH));
+    bytes->size++;
+
+    /* The mark may be torn by a power cut, so its loss alone is not damage. */
+    bytes->data[FILE_HEADER_SIZE] ^= 1;
+    assert_true(reads_in_full(fixture, MANIFEST_PATH));
+}
+
+static void a_missing_file_is_named(void **state)
+{
+    static const char *const suffixes[] = {".seg", ".log", "manifest"};
+    struct fixture *fixture = *state;
+    struct fs *fs = &fixture->sim.fs;
+    make_two_versions(fixture);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        char *path = xstrdup(sim_fs_find(&fixture->sim, suffixes[i]));
+        assert_int_equal(fs->rename(fs, path, "aside"), 0);
+        assert_int_not_equal(fixture_try_open(fixture), STATUS_OK);
+        assert_error_says(&fixture->error, path);
+        assert_int_equal(fs->rename(fs, "aside", path), 0);
+        assert_true(reads_in_full(fixture, path));
+        free(path);
+    }
+}
+
+static void a_newer_format_is_refused(void **state)
+{
+    struct fixture *fixture = *state;
+    make_two_versions(fixture);
+    struct buffer header = *sim_fs_contents(&fixture->sim, MANIFEST_PATH);
+    store_le32(header.data + MAGIC_SIZE, FORMAT_VERSION + 1);
+    header.size = FILE_HEADER_SIZE - SEAL_SIZE;
+    seal(&header, 0, 0, 0);
+    assert_int_equal(fixture_try_open(fixture), STATUS_INVALID);
+    assert_error_says(&fixture->error, "\"" MANIFEST_PATH "\" has format");
+}
+
+static void a_second_open_is_refused(void **state)
+{
+    struct fixture *fixture = *state;
+    struct store *second;
+    fixture_open(fixture);
+    assert_int_equal(store_open(&fixture->options, &second, &fixture->error), STATUS_INVALID);
+    assert_error_says(&fixture->error, "in use");
+    fixture_close(fixture);
+    fixture_open(fixture);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_what_follows_the_mark_is_a_torn_tail),
+        fixture_test(frames_whose_sync_failed_are_written_anew),
+        fixture_test(a_flipped_bit_in_a_segment_is_an_error),
+        fixture_test(a_flipped_bit_in_the_manifest_is_an_error),
+        fixture_test(a_missing_file_is_named),
+        fixture_test(a_newer_format_is_refused),
+        fixture_test(a_second_open_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,64 @@
+/* What a store should hold: plain arrays, and the changes that lead from one state to the next. */
+#ifndef TESTS_STORAGE_SIMULATION_MODEL_H
+#define TESTS_STORAGE_SIMULATION_MODEL_H
+
+#include "base/random.h"
+#include "storage/format/row.h"
+
+enum {
+    MODEL_TABLES = 3,
+    MODEL_KEYS = 128,
+    MODEL_PAGES = 8,
+};
+
+/* A stamp stands for the bytes that are made from it. */
+struct entry {
+    uint8_t tag; /* 0: there is no row */
+    uint32_t stamp;
+    uint32_t size;
+    int64_t due;
+    uint32_t pages[MODEL_PAGES]; /* their stamps; 0: there is no such page */
+};
+
+struct place {
+    uint32_t table;
+    uint32_t key;
+};
+
+struct model {
+    struct entry entries[MODEL_TABLES][MODEL_KEYS];
+};
+
+enum change_kind {
+    PUT_BLIND,
+    PUT_AFTER_GET,
+    RESIZE, /* keeps the bytes that fit, and the pages */
+    DELETE,
+    EDIT_PAGE,
+    MOVE,
+    DROP_TABLE,
+};
+
+struct change {
+    enum change_kind kind;
+    uint32_t unit;
+    struct place place;
+    struct entry result; /* at `place`, or for a move, at `target` */
+    struct place target;
+    uint32_t page;
+};
+
+static inline const struct entry *model_entry(const struct model *model, struct place place)
+{
+    return &model->entries[place.table][place.key];
+}
+
+void model_apply(struct model *model, const struct change *change);
+uint64_t model_page_count(const struct model *model);
+
+struct place random_place(struct random *random);
+
+/* One that is possible in this state. Due times lie shortly after `now`. */
+struct change random_change(struct random *random, const struct model *model, int64_t now);
+
+#endif

@@ -1,0 +1,46 @@
+/* A store's owner, as the daemon is one: it carries changes out, logs and replays them, and keeps a
+ * catalog. It also compares what it reads with the model. */
+#ifndef TESTS_STORAGE_SIMULATION_OWNER_H
+#define TESTS_STORAGE_SIMULATION_OWNER_H
+
+#include "storage/store.h"
+#include "storage/table.h"
+#include "tests/storage/simulation/model.h"
+
+/* The status of an answer that differs from the model's. store_error() says how. */
+#define STATUS_MISMATCH STATUS_INVALID
+
+struct owner {
+    struct store *store;
+    struct table *tables[MODEL_TABLES];
+    uint32_t units; /* that the store holds */
+    struct error report;
+};
+
+/* Fills in the options' callbacks, opens the store and replays its log. */
+MUST_CHECK enum status owner_open(struct owner *owner, struct store_options options,
+                                  struct error *err);
+void owner_open_reader(struct owner *reader, const struct owner *owner);
+void owner_close(struct owner *owner);
+
+/* The functions below leave the cause of a failure in store_error(). */
+
+/* One command. After a failure the store may hold part of it. */
+MUST_CHECK enum status owner_change(struct owner *owner, const struct change *change);
+
+/* The place of a row of `table`, once it has been found equal to the model's, pages and all. */
+MUST_CHECK enum status owner_check_row(struct owner *owner, const struct model *model,
+                                       struct table *table, const struct row *row,
+                                       struct place *place);
+MUST_CHECK enum status owner_check_get(struct owner *owner, const struct model *model,
+                                       struct place place);
+MUST_CHECK enum status owner_check_locate(struct owner *owner, const struct model *model,
+                                          struct place place, bool must_be_flushed);
+MUST_CHECK enum status owner_check_count(struct owner *owner, const struct model *model,
+                                         uint32_t table);
+
+/* Every row and count. In a `committed` store, also that there is no page besides. */
+MUST_CHECK enum status owner_check_all(struct owner *owner, const struct model *model,
+                                       bool committed);
+
+#endif

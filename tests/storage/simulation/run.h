@@ -1,0 +1,105 @@
+/* One seeded run of a simulated store against the model. Everything follows from the seed. */
+#ifndef TESTS_STORAGE_SIMULATION_RUN_H
+#define TESTS_STORAGE_SIMULATION_RUN_H
+
+#include "tests/storage/sim_fs.h"
+#include "tests/storage/simulation/owner.h"
+
+enum {
+    RUN_CLIENTS = 3,
+    RUN_READERS = 2,
+};
+
+struct run_options {
+    uint64_t seed;
+    unsigned steps;
+    bool crashes;
+    bool io_failures;
+    const char *ignored_sync;
+};
+
+/* What runs have got to do, so that a test can tell that they were not idle. */
+struct run_totals {
+    uint64_t power_cuts, kills, failed_recoveries, lost_units, io_failures;
+    uint64_t flushes, compactions, spills, waits, scans, due_rows, readers;
+};
+
+/* Adds to `totals`. False, with the cause in `failure`, if the store broke a promise. */
+bool simulate(const struct run_options *options, struct run_totals *totals, struct error *failure);
+
+/* ---- The rest is shared by the files of this folder. ---- */
+
+/* Waits for the disk while other commands run. */
+struct client {
+    struct store_waiter waiter;
+    struct place place;
+    bool waiting;
+    bool must_retry;
+};
+
+struct cursor {
+    struct client client;
+    uint64_t position;
+    bool started;
+    bool owed[MODEL_KEYS]; /* there since the scan began */
+    bool seen[MODEL_KEYS];
+};
+
+/* A commit or compaction that was asked for, and then a reader of the version committed. */
+struct snapshot {
+    struct store_watch watch;
+    struct run *run;
+    bool awaited;
+    bool wants_reader;
+    uint32_t units;
+    struct model model;
+    struct owner reader;
+};
+
+struct run {
+    struct run_options options;
+    struct run_totals *totals;
+    struct error failure;
+    struct random random;
+    struct sim_fs sim;
+    struct owner owner;
+    int64_t now;
+
+    struct model model;
+    VECTOR(struct change) history;
+    uint32_t written_units; /* these must outlive the process */
+    uint32_t synced_units;  /* and these a power cut */
+
+    /* Of the store that is open. */
+    enum log_sync log_sync;
+    uint64_t failures_at_open;
+    bool must_reopen;
+    struct client clients[RUN_CLIENTS];
+    struct cursor cursor;
+    struct snapshot snapshots[RUN_READERS];
+};
+
+static inline uint64_t run_below(struct run *run, uint64_t bound)
+{
+    return random_below(&run->random, bound);
+}
+
+/* Whether a call has been made to fail since the store was opened. */
+static inline bool run_met_faults(const struct run *run)
+{
+    return run->sim.failures > run->failures_at_open;
+}
+
+/* Fails the run unless `holds`. */
+void run_expect(struct run *run, bool holds, const char *complaint);
+
+/* Whether `st` is STATUS_OK. An error fails the run, unless an injected fault explains it. */
+bool run_accept(struct run *run, enum status st, const struct error *err);
+
+/* Does one thing, chosen by the seed, with the open store. */
+void run_step(struct run *run);
+
+void run_commit(struct run *run);
+void run_close_reader(struct run *run, struct snapshot *snapshot);
+
+#endif

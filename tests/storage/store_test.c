@@ -1,0 +1,222 @@
+/* A running store: its background work, and what it does when the disk fails. */
+#include <errno.h>
+
+#include "storage/pages.h"
+#include "tests/storage/fixture.h"
+
+struct outcome {
+    struct store_watch watch;
+    enum status status;
+    struct error error;
+};
+
+static void keep_outcome(struct store_watch *watch, const struct error *err)
+{
+    struct outcome *outcome = CONTAINER_OF(watch, struct outcome, watch);
+    outcome->status = err != NULL ? err->status : STATUS_OK;
+    if (err != NULL)
+        outcome->error = *err;
+}
+
+static enum status compact_fully(struct fixture *fixture)
+{
+    struct outcome outcome = {.watch.done = keep_outcome, .status = STATUS_WAIT};
+    store_compact_then(fixture->store, &outcome.watch);
+    fixture_settle(fixture, 0);
+    fixture->error = outcome.error;
+    return outcome.status;
+}
+
+static void fail_from_now(struct fixture *fixture, const char *path, int code)
+{
+    fixture->sim.failing_path = path;
+    fixture->sim.fail_code = code;
+    fixture->sim.fail_at = 1;
+    fixture->sim.fail_for_good = true;
+}
+
+static void holds_more_than_its_cache(void **state)
+{
+    struct fixture *fixture = *state;
+    fixture->options.cache_limit = 512 * KIB;
+    fixture_open(fixture);
+    fixture_put_range(fixture, 0, 20000, 1);
+    fixture_put_range(fixture, 5000, 10000, 2);
+    fixture_put_range(fixture, 0, 5000, 0);
+    fixture_write_log(fixture);
+    fixture_crash(fixture, false);
+
+    struct table_count count;
+    fixture_open(fixture);
+    assert_int_equal(table_count(fixture->table, &count), STATUS_OK);
+    assert_int_equal(count.rows, 15000);
+    assert_int_equal(compact_fully(fixture), STATUS_OK);
+    fixture_expect(fixture, 0, 5000, 0);
+    fixture_expect(fixture, 5000, 10000, 2);
+    fixture_expect(fixture, 10000, 20000, 1);
+    struct store_stats stats = fixture_stats(fixture);
+    assert_int_equal(stats.rowsets, 1);
+    assert_int_equal(stats.dead_rows, 0);
+    assert_in_range(stats.cache_used, 1, stats.cache_limit);
+    assert_int_equal(sim_fs_count(&fixture->sim, ".seg"), stats.segments);
+    assert_int_equal(sim_fs_count(&fixture->sim, ".log"), 1);
+}
+
+static void compaction_bounds_dead_rows_and_rowsets(void **state)
+{
+    struct fixture *fixture = *state;
+    struct random random = {1};
+    fixture->options.segment_size = 16 * KIB;
+    fixture_open(fixture);
+    fixture_put_range(fixture, 0, 4000, 1);
+    for (int round = 0; round < 200; round++) {
+        for (int i = 0; i < 100; i++)
+            fixture_put(fixture, (uint32_t)random_below(&random, 4000), 1);
+        fixture_commit(fixture);
+        fixture_settle(fixture, 10);
+        struct store_stats stats = fixture_stats(fixture);
+        assert_int_equal(stats.live_rows, 4000);
+        assert_in_range(stats.rowsets, 1, 40);
+        assert_in_range(stats.dead_rows, 0, stats.live_rows / 2);
+    }
+    fixture_expect(fixture, 0, 4000, 1);
+}
+
+static void compaction_leaves_a_damaged_segment_alone(void **state)
+{
+    struct fixture *fixture = *state;
+    const char *path = "store/000001.seg";
+    fixture->options.segment_size = MIB;
+    fixture_open(fixture);
+    fixture_put_range(fixture, 0, 2000, 1);
+    fixture_commit(fixture);
+    sim_fs_contents(&fixture->sim, path)->data[10000] ^= 1;
+    fixture_put_range(fixture, 0, 1500, 2);
+    fixture_commit(fixture);
+    fixture_settle(fixture, 10);
+    assert_error_says(&fixture->report, path);
+
+    fixture->report = (struct error){0};
+    fixture_settle(fixture, 60000);
+    assert_int_equal(fixture->report.status, STATUS_OK);
+    assert_int_equal(compact_fully(fixture), STATUS_DAMAGED);
+    assert_error_says(&fixture->error, path);
+
+    size_t unreadable = 0;
+    store_empty_cache(fixture->store);
+    fixture_expect(fixture, 0, 1500, 2);
+    for (uint32_t number = 1500; number < 2000; number++) {
+        uint32_t generation;
+        enum status st = fixture_get(fixture, number, &generation);
+        assert_true(st == STATUS_OK ? generation == 1 : st == STATUS_DAMAGED);
+        unreadable += st == STATUS_DAMAGED;
+    }
+    assert_in_range(unreadable, 1, 4096 / fixture->row_size);
+}
+
+static void failed_commits_do_not_fill_the_disk(void **state)
+{
+    struct fixture *fixture = *state;
+    fixture_open(fixture);
+    fixture_put_range(fixture, 0, 10, 1);
+    fail_from_now(fixture, "manifest", ENOSPC);
+    assert_int_equal(store_commit(fixture->store, &fixture->error), STATUS_NO_SPACE);
+    fail_from_now(fixture, "manifest.new", ENOSPC);
+    for (int retry = 0; retry < 10; retry++)
+        fixture_settle(fixture, 1000);
+    assert_non_null(store_flush_failure(fixture->store));
+    assert_int_equal(sim_fs_count(&fixture->sim, ".seg"), 1); /* which the manifest may name */
+
+    fixture->sim.fail_at = 0;
+    fixture_settle(fixture, 1000);
+    assert_null(store_flush_failure(fixture->store));
+    assert_int_equal(fixture_stats(fixture).live_rows, 10);
+    assert_int_equal(sim_fs_count(&fixture->sim, ".seg"), 1);
+}
+
+static void flushes_resume_after_a_log_that_is_off_fails(void **state)
+{
+    struct fixture *fixture = *state;
+    struct outcome outcome = {.watch.done = keep_outcome};
+    fixture_open(fixture);
+    fixture_put(fixture, 1, 1);
+    store_commit_then(fixture->store, &outcome.watch);
+    assert_int_equal(store_enable_log(fixture->store, false, &fixture->error), STATUS_OK);
+    fail_from_now(fixture, ".log", EIO);
+    fixture_settle(fixture, 0);
+    assert_int_equal(outcome.status, STATUS_IO);
+
+    fixture_settle(fixture, 1000);
+    assert_null(store_flush_failure(fixture->store));
+    fixture_crash(fixture, true);
+    fixture_open(fixture);
+    fixture_expect(fixture, 1, 2, 1);
+}
+
+struct shedding_scan {
+    struct store *store;
+    uint32_t visits[600];
+};
+
+static enum status shed_and_count(void *context, const struct row *row)
+{
+    struct shedding_scan *scan = context;
+    uint32_t number;
+    memcpy(&number, row->key.data, sizeof number);
+    assert_int_equal(load_le32(row->payload.data), number % 2 + 1);
+    scan->visits[number]++;
+    store_set_cache_limit(scan->store, 0);
+    return pages_shed(scan->store);
+}
+
+static void a_visitor_may_shed_pages(void **state)
+{
+    struct fixture *fixture = *state;
+    struct outcome outcome = {.watch.done = keep_outcome};
+    fixture->row_size = 400;
+    fixture_open(fixture);
+    fixture_put_range(fixture, 0, 600, 1);
+    fixture_commit(fixture);
+    for (uint32_t number = 1; number < 600; number += 2) {
+        fixture_put(fixture, number, 2);
+        if (number == 301)
+            store_commit_then(fixture->store, &outcome.watch);
+    }
+
+    struct shedding_scan scan = {.store = fixture->store};
+    uint64_t position = 0;
+    assert_int_equal(table_scan(fixture->table, &position, 1000, shed_and_count, &scan), STATUS_OK);
+    for (size_t number = 0; number < COUNT_OF(scan.visits); number++)
+        assert_int_equal(scan.visits[number], 1);
+    fixture_close(fixture);
+}
+
+static void tables_can_be_dropped_without_end_in_one_unit(void **state)
+{
+    struct fixture *fixture = *state;
+    fixture_open(fixture);
+    for (uint32_t number = 0; number < 3000; number++) {
+        table_drop(fixture->table);
+        fixture->table = table_create(fixture->store);
+        fixture_put(fixture, number, 1);
+    }
+    fixture_commit(fixture);
+    fixture_settle(fixture, 0);
+    assert_int_equal(fixture_stats(fixture).live_rows, 1);
+    assert_int_equal(fixture_stats(fixture).cached_rows, 1);
+    fixture_expect(fixture, 2999, 3000, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        fixture_test(holds_more_than_its_cache),
+        fixture_test(compaction_bounds_dead_rows_and_rowsets),
+        fixture_test(compaction_leaves_a_damaged_segment_alone),
+        fixture_test(failed_commits_do_not_fill_the_disk),
+        fixture_test(flushes_resume_after_a_log_that_is_off_fails),
+        fixture_test(a_visitor_may_shed_pages),
+        fixture_test(tables_can_be_dropped_without_end_in_one_unit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
