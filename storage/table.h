@@ -67,6 +67,9 @@ void table_fetch(struct table *table, const struct row_key *key);
 uint32_t table_idle_time(const struct table *table, const struct row_key *key);
 void table_set_idle_time(struct table *table, const struct row_key *key, uint32_t seconds);
 
+/* Of such a row: 0 to 4, by how often it has been used of late. */
+unsigned table_heat(const struct table *table, const struct row_key *key);
+
 /* Scan positions are the top 53 bits of a digest, so they outlive any change to the store. */
 #define SCAN_POSITION_BITS 53
 

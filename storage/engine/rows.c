@@ -283,6 +283,11 @@ void table_set_idle_time(struct table *table, const struct row_key *key, uint32_
     find_cached(table, key->digest)->used_at = table->store->cache.clock - seconds;
 }
 
+unsigned table_heat(const struct table *table, const struct row_key *key)
+{
+    return find_cached(table, key->digest)->heat;
+}
+
 /* ---- Pages ---- */
 
 static struct row_key page_key(struct page_id id)

@@ -1,0 +1,75 @@
+/* Commands on whole databases. */
+#include "kvd/client/client.h"
+#include "kvd/dispatch/arguments.h"
+
+#define ON_ALL_SHARDS "request_policy:all_shards response_policy:all_succeeded"
+
+enum {
+    /* More than this would hold up other clients, so a commit settles them in the background. */
+    MAX_SETTLED_IN_LINE = 2048
+};
+
+static void reply_committed_size(struct client *client)
+{
+    const struct store *store = client->db->keyspace->store;
+    uint32_t table = (uint32_t)client->finish_argument;
+    reply_integer(&client->reply, (int64_t)table_committed_rows(store, table));
+}
+
+COMMAND(cmd_dbsize, "dbsize", .arity = 1, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_KEYSPACE,
+        .tips = "request_policy:all_shards response_policy:agg_sum", .since = "1.0.0",
+        .summary = "Count the keys of the database")
+{
+    struct table *table = call->db->table;
+    if (!call->nested && table_unsettled(table) > MAX_SETTLED_IN_LINE &&
+        store_flush_failure(call->keyspace->store) == NULL)
+        return call_defer(call, store_commit_then, reply_committed_size, table_id(table));
+    struct table_count count;
+    enum status st = table_count(table, &count);
+    return st == STATUS_OK ? reply_integer(call->reply, (int64_t)count.rows) : st;
+}
+
+/* SYNC and ASYNC are alike: the keys go at once, and their memory and disk in the background. */
+static bool has_valid_flush_mode(const struct call *call)
+{
+    return call->argc == 1 || (call->argc == 2 && (slice_is(call->argv[1], "sync") ||
+                                                   slice_is(call->argv[1], "async")));
+}
+
+COMMAND(cmd_flushdb, "flushdb", .arity = -1, .flags = CMD_WRITE,
+        .acl = ACL_KEYSPACE | ACL_DANGEROUS, .tips = ON_ALL_SHARDS, .since = "1.0.0",
+        .summary = "Remove all keys of the database")
+{
+    if (!has_valid_flush_mode(call))
+        return call_fail_syntax(call);
+    db_flush(call->db);
+    return reply_ok(call->reply);
+}
+
+COMMAND(cmd_flushall, "flushall", .arity = -1, .flags = CMD_WRITE,
+        .acl = ACL_KEYSPACE | ACL_DANGEROUS, .tips = ON_ALL_SHARDS, .since = "1.0.0",
+        .summary = "Remove all keys of all databases")
+{
+    if (!has_valid_flush_mode(call))
+        return call_fail_syntax(call);
+    for (int i = 0; i < call->keyspace->db_count; i++)
+        db_flush(&call->keyspace->dbs[i]);
+    return reply_ok(call->reply);
+}
+
+COMMAND(cmd_swapdb, "swapdb", .arity = 3, .flags = CMD_WRITE | CMD_FAST,
+        .acl = ACL_KEYSPACE | ACL_DANGEROUS, .since = "4.0.0",
+        .summary = "Exchange the keys of two databases")
+{
+    /* Both must be numbers before either is judged to be out of range. */
+    int64_t index;
+    struct db *first;
+    struct db *second;
+    if (!arg_integer_in(call, call->argv[1], INT32_MIN, INT32_MAX, "invalid first DB index",
+                        &index) ||
+        !arg_db(call, call->argv[2], "invalid second DB index", &second) ||
+        !arg_db(call, call->argv[1], NULL, &first))
+        return STATUS_INVALID;
+    db_swap(first, second);
+    return reply_ok(call->reply);
+}

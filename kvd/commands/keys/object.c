@@ -1,0 +1,81 @@
+/* Commands that tell how a key is kept. */
+#include "kvd/config/settings.h"
+#include "kvd/dispatch/arguments.h"
+#include "kvd/types/value.h"
+
+#define INSPECTS_KEY                                                                     \
+    .arity = 3, .flags = CMD_READONLY, .acl = ACL_KEYSPACE, .keys = {KEY_AT(2, KEY_RO)}, \
+    .tips = "nondeterministic_output", .usage = "<key>"
+
+#define SWITCHING_NOTE                                                                         \
+    " Please note that when switching between policies at runtime LRU and LFU data will take " \
+    "some "                                                                                    \
+    "time to adjust."
+
+static enum status inspect(struct call *call, enum status (*tell)(struct call *, struct entry *))
+{
+    struct entry entry;
+    enum status st = db_lookup(call->db, call->argv[2], LOOKUP_PEEK, &entry);
+    if (st != STATUS_OK)
+        return st;
+    return entry_exists(&entry) ? tell(call, &entry) : reply_null(call->reply);
+}
+
+static bool policy_is_lfu(const struct call *call)
+{
+    enum maxmemory_policy policy = call->settings->maxmemory_policy;
+    return policy == MAXMEMORY_ALLKEYS_LFU || policy == MAXMEMORY_VOLATILE_LFU;
+}
+
+COMMAND_GROUP(object, "object", .since = "2.2.3", .summary = "Tell how a key is kept");
+
+static enum status tell_encoding(struct call *call, struct entry *entry)
+{
+    return reply_bulk_string(call->reply, value_encoding_name(entry));
+}
+
+COMMAND(cmd_object_encoding, "object|encoding", INSPECTS_KEY, .since = "2.2.3",
+        .summary = "Name the encoding that Redis would give the value")
+{
+    return inspect(call, tell_encoding);
+}
+
+static enum status tell_idle_time(struct call *call, struct entry *entry)
+{
+    if (policy_is_lfu(call))
+        return call_fail(
+            call, "ERR An LFU maxmemory policy is selected, idle time not tracked." SWITCHING_NOTE);
+    return reply_integer(call->reply, table_idle_time(entry->db->table, &entry->key));
+}
+
+COMMAND(cmd_object_idletime, "object|idletime", INSPECTS_KEY, .since = "2.2.3",
+        .summary = "Tell the seconds since the key was used, or was read from disk")
+{
+    return inspect(call, tell_idle_time);
+}
+
+static enum status tell_frequency(struct call *call, struct entry *entry)
+{
+    if (!policy_is_lfu(call))
+        return call_fail(call, "ERR An LFU maxmemory policy is not selected, access frequency not "
+                               "tracked." SWITCHING_NOTE);
+    return reply_integer(call->reply, table_heat(entry->db->table, &entry->key));
+}
+
+COMMAND(cmd_object_freq, "object|freq", INSPECTS_KEY, .since = "4.0.0",
+        .summary = "Tell how hot the key is in the cache")
+{
+    return inspect(call, tell_frequency);
+}
+
+static enum status tell_references(struct call *call, struct entry *entry)
+{
+    (void)entry;
+    return reply_integer(call->reply, 1); /* no value is shared between keys */
+}
+
+COMMAND(cmd_object_refcount, "object|refcount", INSPECTS_KEY, .since = "2.2.3",
+        .summary = "Count the keys that share the value")
+{
+    return inspect(call, tell_references);
+}

@@ -1,0 +1,401 @@
+/* SORT and SORT_RO. Like Redis, they hold the elements being sorted in memory. */
+#include <errno.h>
+#include <math.h>
+
+#include "kvd/client/client.h"
+#include "kvd/config/notify_class.h"
+#include "kvd/dispatch/arguments.h"
+#include "kvd/types/hash.h"
+#include "kvd/types/list.h"
+#include "kvd/types/set.h"
+#include "kvd/types/string.h"
+#include "kvd/types/zset.h"
+#include "resp/reader.h"
+
+/* A run of the sort's bytes. */
+struct text {
+    size_t offset;
+    size_t size;
+};
+
+struct item {
+    struct text element;
+    struct text weight;
+    bool has_weight;
+    double score;
+};
+
+struct sort {
+    struct call *call;
+    bool descending;
+    bool alphabetic;
+    bool unsorted;
+    int64_t offset;
+    int64_t count;
+    const struct slice *by;
+    const struct slice *store;
+    VECTOR(struct slice) gets;
+
+    VECTOR(struct item) items;
+    struct buffer bytes;
+    struct buffer key;   /* of the last pattern */
+    struct buffer value; /* that it led to */
+};
+
+static bool has_star(struct slice pattern)
+{
+    return memchr(pattern.data, '*', pattern.size) != NULL;
+}
+
+static enum status read_options(struct sort *sort, bool may_store)
+{
+    struct call *call = sort->call;
+    for (size_t i = 2; i < call->argc; i++) {
+        struct slice word = call->argv[i];
+        size_t left = call->argc - i - 1;
+        if (slice_is(word, "asc") || slice_is(word, "desc")) {
+            sort->descending = slice_is(word, "desc");
+        } else if (slice_is(word, "alpha")) {
+            sort->alphabetic = true;
+        } else if (slice_is(word, "limit") && left >= 2) {
+            if (!arg_integer(call, call->argv[i + 1], &sort->offset) ||
+                !arg_integer(call, call->argv[i + 2], &sort->count))
+                return STATUS_INVALID;
+            i += 2;
+        } else if (slice_is(word, "store") && left >= 1 && may_store) {
+            sort->store = &call->argv[++i];
+        } else if (slice_is(word, "by") && left >= 1) {
+            sort->by = &call->argv[++i];
+            sort->unsorted |= !has_star(*sort->by);
+        } else if (slice_is(word, "get") && left >= 1) {
+            i++;
+            VECTOR_PUSH(&sort->gets, call->argv[i]);
+        } else {
+            return call_fail_syntax(call);
+        }
+    }
+    return STATUS_OK;
+}
+
+/* ---- Gathering ---- */
+
+static struct text keep_text(struct sort *sort, struct slice bytes)
+{
+    struct text text = {sort->bytes.size, bytes.size};
+    buffer_append(&sort->bytes, bytes);
+    return text;
+}
+
+static struct slice text_of(const struct sort *sort, struct text text)
+{
+    return slice_of(buffer_slice(&sort->bytes).data + text.offset, text.size);
+}
+
+static void add_item(struct sort *sort, struct slice element)
+{
+    struct item item = {.element = keep_text(sort, element)};
+    VECTOR_PUSH(&sort->items, item);
+}
+
+static struct index_range limit_range(const struct sort *sort, uint64_t length)
+{
+    uint64_t first = MIN_OF((uint64_t)MAX_OF(sort->offset, 0), length);
+    uint64_t rest = length - first;
+    return (struct index_range){first,
+                                sort->count < 0 ? rest : MIN_OF((uint64_t)sort->count, rest)};
+}
+
+/* What is not to be sorted is limited as it is read. */
+static struct index_range range_to_read(struct sort *sort, uint64_t length)
+{
+    if (!sort->unsorted)
+        return (struct index_range){0, length};
+    struct index_range range = limit_range(sort, length);
+    sort->offset = 0;
+    return range;
+}
+
+static enum status gather_list(struct sort *sort, struct entry *entry)
+{
+    struct list list;
+    list_open(&list, entry);
+    struct index_range range = range_to_read(sort, list_length(&list));
+    struct list_cursor cursor =
+        list_walk(&list, sort->unsorted && sort->descending ? LIST_RIGHT : LIST_LEFT, range.first,
+                  range.count);
+    struct slice element;
+    enum status st;
+    while ((st = list_next(&cursor, &element)) == STATUS_OK)
+        add_item(sort, element);
+    return st;
+}
+
+static enum status gather_zset(struct sort *sort, struct entry *entry)
+{
+    struct zset zset;
+    zset_open(&zset, entry);
+    uint64_t length = zset_count(&zset);
+    struct index_range range = range_to_read(sort, length);
+    bool backward = sort->unsorted && sort->descending;
+    struct zset_span span = {backward ? length - range.first - range.count : range.first,
+                             range.count};
+    struct zset_cursor cursor = zset_walk(&zset, span, backward);
+    struct zset_item item;
+    enum status st;
+    while ((st = zset_next(&cursor, &item)) == STATUS_OK)
+        add_item(sort, item.member);
+    return st;
+}
+
+static enum status gather_set(struct sort *sort, struct entry *entry)
+{
+    /* What is stored, or given to a script, must not depend on a set's order. */
+    if (sort->unsorted && (sort->store != NULL || !client_is_connected(sort->call->client))) {
+        sort->unsorted = false;
+        sort->alphabetic = true;
+        sort->by = NULL;
+    }
+    struct set set;
+    set_open(&set, entry);
+    struct index_range range = range_to_read(sort, set_count(&set));
+    struct set_cursor cursor = set_walk_range(&set, range.first, range.count);
+    struct slice member;
+    enum status st;
+    while ((st = set_next(&cursor, &member)) == STATUS_OK)
+        add_item(sort, member);
+    return st;
+}
+
+static enum status gather(struct sort *sort)
+{
+    struct entry entry;
+    enum status st = db_lookup(sort->call->db, sort->call->argv[1], LOOKUP_READ, &entry);
+    if (st != STATUS_OK || !entry_exists(&entry))
+        return st;
+    st = entry.form.type == TYPE_LIST   ? gather_list(sort, &entry)
+         : entry.form.type == TYPE_ZSET ? gather_zset(sort, &entry)
+         : entry.form.type == TYPE_SET  ? gather_set(sort, &entry)
+                                        : STATUS_WRONG_TYPE;
+    return st == STATUS_NOT_FOUND ? STATUS_OK : st;
+}
+
+/* ---- Patterns ---- */
+
+/* Follows "prefix*suffix" to a string, or "prefix*suffix->field" to a field of a hash, with the
+ * element in place of the star. `*value` lasts until the next call. */
+static enum status follow_pattern(struct sort *sort, struct slice pattern, struct slice element,
+                                  struct slice *value)
+{
+    *value = element;
+    if (slice_equal(pattern, SLICE("#")))
+        return STATUS_OK;
+    const char *star = memchr(pattern.data, '*', pattern.size);
+    if (star == NULL)
+        return STATUS_NOT_FOUND;
+    struct slice suffix = slice_after(pattern, (size_t)(star - pattern.data) + 1);
+    const char *arrow = memmem(suffix.data, suffix.size, "->", 2);
+    struct slice field =
+        arrow != NULL ? slice_after(suffix, (size_t)(arrow - suffix.data) + 2) : SLICE("");
+    if (field.size > 0)
+        suffix.size -= field.size + 2;
+
+    sort->key.size = sort->value.size = 0;
+    buffer_append(&sort->key, slice_head(pattern, (size_t)(star - pattern.data)));
+    buffer_append(&sort->key, element);
+    buffer_append(&sort->key, suffix);
+
+    /* There are too many of these reads to start again after each. */
+    struct keyspace *keyspace = sort->call->keyspace;
+    store_set_waiter(keyspace->store, NULL);
+    struct entry entry;
+    enum status st = keyspace_release(keyspace);
+    if (st == STATUS_OK)
+        st = db_lookup(sort->call->db, buffer_slice(&sort->key), LOOKUP_READ, &entry);
+    if (st != STATUS_OK)
+        return st;
+    if (entry.form.type != (field.size > 0 ? TYPE_HASH : TYPE_STRING))
+        return STATUS_NOT_FOUND;
+    if (field.size == 0)
+        return string_load(&entry, &sort->value, value);
+    struct hash hash;
+    hash_open(&hash, &entry);
+    return hash_get(&hash, field, value);
+}
+
+/* ---- Ordering ---- */
+
+/* As strtod() reads it: more leniently than a score. */
+static bool read_score(struct slice text, double *score)
+{
+    char *copy = xslicedup(text);
+    char *end;
+    errno = 0;
+    *score = strtod(copy, &end);
+    bool valid = *end == '\0' && errno != ERANGE && !isnan(*score);
+    free(copy);
+    return valid;
+}
+
+static enum status weigh(struct sort *sort, struct item *item)
+{
+    struct slice weight = text_of(sort, item->element);
+    enum status st =
+        sort->by != NULL ? follow_pattern(sort, *sort->by, weight, &weight) : STATUS_OK;
+    if (st != STATUS_OK)
+        return st == STATUS_NOT_FOUND ? STATUS_OK : st;
+    item->has_weight = true;
+    if (sort->alphabetic)
+        item->weight = sort->by != NULL ? keep_text(sort, weight) : item->element;
+    else if (!read_score(weight, &item->score))
+        return call_fail(sort->call, "ERR One or more scores can't be converted into double");
+    return STATUS_OK;
+}
+
+static int compare_items(const void *a, const void *b, void *context)
+{
+    const struct sort *sort = context;
+    const struct item *left = a;
+    const struct item *right = b;
+    int order = (left->score > right->score) - (left->score < right->score);
+    if (!sort->alphabetic && order == 0)
+        order = slice_compare(text_of(sort, left->element), text_of(sort, right->element));
+    else if (sort->alphabetic && left->has_weight != right->has_weight)
+        order = left->has_weight ? 1 : -1;
+    else if (sort->alphabetic)
+        order = slice_compare(text_of(sort, left->weight), text_of(sort, right->weight));
+    if (order != 0)
+        return (order > 0) == sort->descending ? -1 : 1;
+    /* Equals keep the order that they came in. */
+    return (left->element.offset > right->element.offset) -
+           (left->element.offset < right->element.offset);
+}
+
+static enum status order_items(struct sort *sort)
+{
+    if (sort->unsorted || sort->items.count == 0)
+        return STATUS_OK;
+    for (size_t i = 0; i < sort->items.count; i++) {
+        enum status st = weigh(sort, &sort->items.items[i]);
+        if (st != STATUS_OK)
+            return st;
+    }
+    qsort_r(sort->items.items, sort->items.count, sizeof(struct item), compare_items, sort);
+    return STATUS_OK;
+}
+
+/* ---- The result ---- */
+
+/* Follows each GET of each item within the limit. */
+static enum status produce(struct sort *sort, struct reply *out)
+{
+    if (sort->gets.count == 0)
+        VECTOR_PUSH(&sort->gets, SLICE("#"));
+    struct index_range range = limit_range(sort, sort->items.count);
+    reply_array(out, range.count * sort->gets.count);
+    for (uint64_t i = 0; i < range.count * sort->gets.count; i++) {
+        const struct item *item = &sort->items.items[range.first + i / sort->gets.count];
+        struct slice value;
+        enum status st = follow_pattern(sort, sort->gets.items[i % sort->gets.count],
+                                        text_of(sort, item->element), &value);
+        if (st != STATUS_OK && st != STATUS_NOT_FOUND)
+            return st;
+        if (st == STATUS_OK)
+            reply_bulk(out, value);
+        else
+            reply_null(out);
+    }
+    return STATUS_OK;
+}
+
+/* `result` is what the reply would have been. A null is stored as an empty string. */
+static enum status store_result(struct call *call, struct slice key, struct slice result)
+{
+    struct entry target;
+    struct entry built;
+    struct list list;
+    enum status st = db_lookup(call->db, key, LOOKUP_WRITE, &target);
+    db_scratch_entry(call->db, &built);
+    list_open(&list, &built);
+    struct resp_element element;
+    (void)resp_read(&result, &element);
+    size_t count = element.count;
+    while (st == STATUS_OK && resp_read(&result, &element) == RESP_WHOLE)
+        st = list_push(&list, LIST_RIGHT, element.text);
+    if (st != STATUS_OK)
+        return st;
+
+    if (count > 0) {
+        entry_move(&built, &target);
+        entry_notify(&target, NOTIFY_LIST, "sortstore");
+    } else if (entry_exists(&target)) {
+        entry_delete(&target);
+        entry_notify(&target, NOTIFY_GENERIC, "del");
+    }
+    return reply_integer(call->reply, (int64_t)count);
+}
+
+static enum status run_sort(struct call *call, bool may_store)
+{
+    struct sort sort = {.call = call, .count = -1};
+    struct reply result = {0};
+    enum status st = read_options(&sort, may_store);
+    if (st == STATUS_OK)
+        st = gather(&sort);
+    if (st == STATUS_OK)
+        st = order_items(&sort);
+    if (st == STATUS_OK)
+        st = produce(&sort, sort.store != NULL ? &result : call->reply);
+    if (st == STATUS_OK && sort.store != NULL)
+        st = store_result(call, *sort.store, buffer_slice(&result.out));
+    buffer_free(&result.out);
+    VECTOR_FREE(&sort.gets);
+    VECTOR_FREE(&sort.items);
+    buffer_free(&sort.bytes);
+    buffer_free(&sort.key);
+    buffer_free(&sort.value);
+    return st;
+}
+
+static bool find_sorted_key(const struct slice *argv, size_t argc, key_visitor visit, void *context)
+{
+    (void)argv;
+    (void)argc;
+    visit(context, 1, KEY_RO | KEY_ACCESS);
+    return true;
+}
+
+static bool find_sort_keys(const struct slice *argv, size_t argc, key_visitor visit, void *context)
+{
+    size_t store = 0;
+    for (size_t i = 2; i < argc; i++) {
+        if (slice_is(argv[i], "limit"))
+            i += 2;
+        else if (slice_is(argv[i], "get") || slice_is(argv[i], "by"))
+            i++;
+        else if (slice_is(argv[i], "store") && i + 1 < argc)
+            store = ++i;
+    }
+    find_sorted_key(argv, argc, visit, context);
+    if (store != 0)
+        visit(context, store, KEY_OW | KEY_UPDATE);
+    return true;
+}
+
+#define SORT_CATEGORIES (ACL_SET | ACL_SORTEDSET | ACL_LIST | ACL_DANGEROUS)
+
+COMMAND(cmd_sort, "sort", .arity = -2, .flags = CMD_WRITE | CMD_DENYOOM, .acl = SORT_CATEGORIES,
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS),
+                 {.flags = KEY_RO | KEY_ACCESS},
+                 {.flags = KEY_OW | KEY_UPDATE}},
+        .find_keys = find_sort_keys, .since = "1.0.0",
+        .summary = "Sort a list, set or sorted set, and give or store the result")
+{
+    return run_sort(call, true);
+}
+
+COMMAND(cmd_sort_ro, "sort_ro", .arity = -2, .flags = CMD_READONLY, .acl = SORT_CATEGORIES,
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS), {.flags = KEY_RO | KEY_ACCESS}},
+        .find_keys = find_sorted_key, .since = "7.0.0", .summary = "Sort a list, set or sorted set")
+{
+    return run_sort(call, false);
+}

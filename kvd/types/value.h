@@ -1,0 +1,16 @@
+/* What can be asked of a value of any type. The entry must exist. */
+#ifndef KVD_TYPES_VALUE_H
+#define KVD_TYPES_VALUE_H
+
+#include "kvd/keyspace/entry.h"
+
+/* As OBJECT ENCODING answers. */
+const char *value_encoding_name(struct entry *entry);
+
+/* About what the key would take if all of it were in memory. It reads no page. */
+uint64_t value_size(struct entry *entry);
+
+/* Gives `to`, another key, a copy of the value and its expiry. */
+MUST_CHECK enum status value_copy(struct entry *from, struct entry *to);
+
+#endif
