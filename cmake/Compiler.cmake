@@ -26,3 +26,10 @@ if(KVD_SANITIZE)
   add_compile_options(-fsanitize=${KVD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${KVD_SANITIZE})
 endif()
+
+# The way of a request crosses many small files, so the daemon is optimised as a whole. The objects
+# also carry ordinary code, which keeps the tests quick to link; only GCC can do that.
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT KVD_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  add_compile_options(-flto -ffat-lto-objects)
+  add_link_options($<IF:$<STREQUAL:$<TARGET_PROPERTY:NAME>,kvd>,-flto=auto,-fno-lto>)
+endif()
