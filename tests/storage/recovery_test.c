@@ -95,6 +95,79 @@ static void frames_whose_sync_failed_are_written_anew(void **state)
     fixture_expect(fixture, 0, 501, 1);
 }
 
+/* The second file lost its place in the log. New frames then end just where it started. */
+static void a_dropped_log_file_does_not_come_back(void **state)
+{
+    for (uint64_t seed = 0; seed < 60; seed++) {
+        fixture_create(state);
+        struct fixture *fixture = *state;
+        fixture->sim.random.state = seed;
+        fixture_open(fixture);
+        log_rows(fixture, 0, 2);
+        fixture->sim.failing_path = "manifest";
+        fixture->sim.fail_at = 1;
+        assert_int_equal(store_commit(fixture->store, &fixture->error), STATUS_IO);
+        log_rows(fixture, 2, 3);
+        fixture_close(fixture);
+        sim_fs_contents(&fixture->sim, LOG_PATH)->size -= FRAME_SIZE;
+
+        fixture_open(fixture);
+        log_rows(fixture, 3, 4);
+        fixture_crash(fixture, true);
+        fixture_open(fixture);
+        fixture_expect(fixture, 1, 3, 0);
+        fixture_destroy(state);
+    }
+}
+
+/* Kills the process at a call of a commit that writes a checkpoint, and cuts the power at a call of
+ * the recovery. Returns how many of the two got that far. */
+static int crash_twice(uint64_t kill_at, uint64_t cut_at, uint64_t seed)
+{
+    void *state;
+    fixture_create(&state);
+    struct fixture *fixture = state;
+    struct sim_fs *sim = &fixture->sim;
+    sim->random.state = seed;
+    fixture_open(fixture);
+    assert_int_equal(store_enable_log(fixture->store, false, &fixture->error), STATUS_OK);
+    fixture_put(fixture, 0, 1);
+    fixture_commit(fixture);
+    sim->failing_path = "manifest";
+    sim->fail_at = 1;
+    fixture_put(fixture, 0, 2);
+    assert_int_equal(store_commit(fixture->store, &fixture->error), STATUS_IO);
+
+    sim->stop_at = sim->calls + kill_at;
+    fixture_settle(fixture, 1000);
+    bool committed = store_flush_failure(fixture->store) == NULL;
+    bool killed = sim->stopped;
+    fixture_crash(fixture, false);
+    sim->stop_at = sim->calls + cut_at;
+    bool cut = fixture_try_open(fixture) != STATUS_OK;
+    fixture_crash(fixture, true);
+
+    uint32_t generation;
+    fixture_open(fixture);
+    assert_int_equal(fixture_get(fixture, 0, &generation), STATUS_OK);
+    assert_in_range(generation, committed ? 2 : 1, 2);
+    fixture_destroy(&state);
+    return killed + cut;
+}
+
+static void outlives_any_two_crashes_around_a_checkpoint(void **state)
+{
+    (void)state;
+    bool killed = true;
+    for (uint64_t kill_at = 1; killed; kill_at++) {
+        killed = crash_twice(kill_at, 1, 0) == 2;
+        for (uint64_t cut_at = 2; crash_twice(kill_at, cut_at, cut_at) > killed; cut_at++) {
+            for (uint64_t seed = 0; seed < 3; seed++)
+                crash_twice(kill_at, cut_at, mix64(kill_at << 32 | cut_at) + seed);
+        }
+    }
+}
+
 /* Whether the store opened and gave every row. It may give an error, but no wrong answer. */
 static bool reads_in_full(struct fixture *fixture, const char *path)
 {
@@ -215,6 +288,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_what_follows_the_mark_is_a_torn_tail),
         fixture_test(frames_whose_sync_failed_are_written_anew),
+        cmocka_unit_test(a_dropped_log_file_does_not_come_back),
+        cmocka_unit_test(outlives_any_two_crashes_around_a_checkpoint),
         fixture_test(a_flipped_bit_in_a_segment_is_an_error),
         fixture_test(a_flipped_bit_in_the_manifest_is_an_error),
         fixture_test(a_missing_file_is_named),
