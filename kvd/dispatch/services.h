@@ -4,6 +4,7 @@
 #define KVD_DISPATCH_SERVICES_H
 
 struct services {
+    struct backups *backups;
     struct blocking *blocking;
     struct clients *clients;
     struct command_table *commands;
@@ -13,6 +14,7 @@ struct services {
     struct lifecycle *lifecycle;
     struct log *log;
     struct memory *memory;
+    struct saver *saver;
     struct stats *stats;
     struct watches *watches;
 };

@@ -5,6 +5,7 @@
 #include "kvd/config/settings.h"
 #include "kvd/dispatch/services.h"
 #include "kvd/process/memory.h"
+#include "kvd/snapshot/saver.h"
 #include "kvd/transaction/transaction.h"
 
 enum {
@@ -45,6 +46,12 @@ static void refuse_unknown(const struct executor *executor, const struct invocat
 /* Writes the error and yields true. */
 #define REFUSE(reply, ...) (reply_error(reply, __VA_ARGS__), true)
 
+static bool refuse_while_saves_fail(const struct executor *executor, struct reply *reply)
+{
+    const char *refusal = saver_write_refusal(executor->services->saver);
+    return UNLIKELY(refusal != NULL) && REFUSE(reply, "%s", refusal);
+}
+
 bool refuse_write(const struct executor *executor, uint32_t flags, struct reply *reply)
 {
     const struct store *store = executor->keyspace->store;
@@ -57,7 +64,7 @@ bool refuse_write(const struct executor *executor, uint32_t flags, struct reply 
     const struct error *failure = (flags & CMD_WRITE) != 0 ? store_flush_failure(store) : NULL;
     if (failure != NULL && ((flags & CMD_DENYOOM) != 0 || !store_admits_writes(store)))
         return REFUSE(reply, "MISCONF Errors writing to the store: %s", failure->message);
-    return false;
+    return (flags & CMD_WRITE) != 0 && refuse_while_saves_fail(executor, reply);
 }
 
 static bool may_debug(const struct executor *executor, const struct client *client)
@@ -84,6 +91,10 @@ static bool refuse(const struct executor *executor, struct client *client,
     if (client->in_multi && (command->flags & CMD_NO_MULTI) != 0)
         return REFUSE(reply, "ERR Command not allowed inside a transaction");
     if ((flags & (CMD_WRITE | CMD_DENYOOM)) != 0 && refuse_write(executor, flags, reply))
+        return true;
+    /* As in Redis, a health check learns of it too. */
+    if (UNLIKELY(executor->services->saver->saves.last_failed) &&
+        strcmp(command->name, "ping") == 0 && refuse_while_saves_fail(executor, reply))
         return true;
     if (client->subscription_count > 0 && !reply->resp3 &&
         (command->flags & CMD_WHILE_SUBSCRIBED) == 0)

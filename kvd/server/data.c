@@ -110,6 +110,7 @@ void server_rebuild(void *context)
     if (store_write_last_frame(server->store, &err) != STATUS_OK)
         server_fail(server, &err);
     loop_watch(server->loop, &server->store_watcher, 0);
+    server_interrupt_snapshots(server);
     store_close(server->store);
     server->store = NULL;
     if (server_open_store(server, &err) != STATUS_OK || server_recover(server, &err) != STATUS_OK)

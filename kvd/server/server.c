@@ -62,11 +62,13 @@ static void open_features(struct server *server)
     server->keyspace.expire_parts = hash_expire_fields;
     services->blocking = blocking_create(&server->keyspace, &server->clients);
     services->watches = watches_create(&server->keyspace, &server->clients);
+    server_open_snapshots(server);
 }
 
 static void close_features(struct server *server)
 {
     struct services *services = &server->services;
+    server_close_snapshots(server);
     watches_destroy(services->watches);
     blocking_destroy(services->blocking);
 }
@@ -100,6 +102,8 @@ enum status server_open(struct server *server, struct config *config, struct log
         return st;
     open_features(server);
     st = server_recover(server, err);
+    if (st == STATUS_OK)
+        st = server_import(server, err);
     return st == STATUS_OK ? server_prepare_loop(server, err) : st;
 }
 

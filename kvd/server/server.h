@@ -6,6 +6,7 @@
 #include "kvd/process/lifecycle.h"
 #include "kvd/process/memory.h"
 #include "kvd/server/traffic.h"
+#include "kvd/snapshot/saver.h"
 #include "storage/fs/fs.h"
 
 struct server {
@@ -26,6 +27,7 @@ struct server {
     struct keyspace keyspace;
     struct lifecycle lifecycle;
     struct memory memory;
+    struct saver saver;
     struct stats stats;
     struct traffic traffic;
 };
@@ -61,6 +63,20 @@ void server_apply_log_sync(struct server *server);
 
 /* The executor's rebuild function. */
 void server_rebuild(void *context);
+
+/* ---- snapshots.c ---- */
+
+void server_open_snapshots(struct server *server);
+void server_close_snapshots(struct server *server);
+
+/* After recovery: takes in the files of Redis's that the settings or the folder call for. */
+MUST_CHECK enum status server_import(struct server *server, struct error *err);
+
+/* Once per turn, after replies have been sent. */
+void server_maintain_snapshots(struct server *server, int64_t now);
+
+/* Ends whatever reads the store, so that it can be closed. */
+void server_interrupt_snapshots(struct server *server);
 
 /* ---- reconfigure.c ---- */
 

@@ -45,6 +45,7 @@ static bool finish_turn(struct server *server)
     traffic_send_replies(traffic, true);
     traffic_evict_clients(traffic);
     traffic_free_closed(traffic);
+    server_maintain_snapshots(server, now);
 
     if (memory_balance_is_due(&server->memory, now))
         memory_balance(&server->memory, server->store, server->clients.memory, now);
@@ -85,8 +86,13 @@ static bool shut_down(struct lifecycle *lifecycle, unsigned how)
         log_warning(log, "Exiting in the middle of a script, whose writes are dropped");
         _exit(EXIT_SUCCESS);
     }
-    /* With the log, a commit only saves the next start its replay. */
     struct error err;
+    bool saves = (how & SHUTDOWN_ON_SAVE) != 0 ||
+                 (server->settings->save.count > 0 && (how & SHUTDOWN_ON_NOSAVE) == 0);
+    if (saves && saver_save(&server->saver, &err) != STATUS_OK && (how & SHUTDOWN_ON_FORCE) == 0)
+        return false;
+
+    /* With the log, a commit only saves the next start its replay. */
     bool logged = store_log_frame(server->store) != NULL;
     bool wanted = logged || (how & SHUTDOWN_ON_NOSAVE) == 0;
     if (wanted && store_commit(server->store, &err) != STATUS_OK) {

@@ -1,6 +1,8 @@
 /* Commands on whole databases. */
 #include "kvd/client/client.h"
 #include "kvd/dispatch/arguments.h"
+#include "kvd/dispatch/services.h"
+#include "kvd/snapshot/saver.h"
 
 #define ON_ALL_SHARDS "request_policy:all_shards response_policy:all_succeeded"
 
@@ -54,6 +56,7 @@ COMMAND(cmd_flushall, "flushall", .arity = -1, .flags = CMD_WRITE,
         return call_fail_syntax(call);
     for (int i = 0; i < call->keyspace->db_count; i++)
         db_flush(&call->keyspace->dbs[i]);
+    saver_follow_flush(call->services->saver, call->nested);
     return reply_ok(call->reply);
 }
 

@@ -2,6 +2,8 @@
 #include <time.h>
 
 #include "kvd/dispatch/arguments.h"
+#include "kvd/dispatch/services.h"
+#include "kvd/snapshot/saver.h"
 
 static enum status evict(struct call *call)
 {
@@ -13,6 +15,18 @@ static enum status evict(struct call *call)
         return st;
     store_empty_cache(store);
     return reply_ok(call->reply);
+}
+
+static enum status reload(struct call *call)
+{
+    if (call->nested)
+        return call_fail(call, "ERR DEBUG RELOAD is not allowed inside a transaction");
+    call->logged = true; /* it commits instead */
+    struct error err;
+    if (saver_reload(call->services->saver, &err) == STATUS_OK)
+        return reply_ok(call->reply);
+    /* Whatever the cause, a half-done load must be undone. */
+    return error_set(keyspace_error(call->keyspace), STATUS_IO, "%s", err.message);
 }
 
 static enum status stand_still(struct call *call)
@@ -46,6 +60,7 @@ static const struct {
 } forms[] = {
     {"evict", 2, evict, "EVICT: commit, then empty the row cache."},
     {"help", 2, help, "HELP: list the subcommands."},
+    {"reload", 2, reload, "RELOAD: save a snapshot, then replace the data with it."},
     {"set-active-expire", 3, set_active_expire,
      "SET-ACTIVE-EXPIRE <0|1>: whether keys expire though nobody looks them up."},
     {"sleep", 3, stand_still, "SLEEP <seconds>: serve nobody for that long."},

@@ -1,0 +1,203 @@
+#include "kvd/snapshot/aof_import.h"
+
+#include <inttypes.h>
+
+#include "kvd/config/settings.h"
+#include "kvd/util/log.h"
+#include "resp/request.h"
+
+#define READ_SIZE (256 * KIB)
+
+/* ---- Reading commands ---- */
+
+struct command_reader {
+    struct file_stream *stream;
+    struct buffer window; /* the bytes just before the stream's offset */
+    size_t used;
+    struct request_args args; /* of the last command */
+};
+
+static struct slice unread(const struct command_reader *reader)
+{
+    return slice_after(buffer_slice(&reader->window), reader->used);
+}
+
+static uint64_t position_of(const struct command_reader *reader)
+{
+    return reader->stream->offset - unread(reader).size;
+}
+
+static void go_back(struct command_reader *reader, uint64_t position)
+{
+    uint64_t distance = position_of(reader) - position;
+    if (distance <= reader->used) {
+        reader->used -= distance;
+        return;
+    }
+    reader->stream->offset = position;
+    reader->window.size = reader->used = 0;
+}
+
+/* STATUS_NOT_FOUND at the end of the file. */
+static enum status read_more(struct command_reader *reader, struct error *err)
+{
+    if (reader->used > 0)
+        buffer_drop_front(&reader->window, reader->used);
+    reader->used = 0;
+    size_t count = 0;
+    enum status st = file_stream_read(reader->stream, buffer_reserve(&reader->window, READ_SIZE),
+                                      READ_SIZE, &count, err);
+    reader->window.size += count;
+    return st == STATUS_OK && count == 0 ? STATUS_NOT_FOUND : st;
+}
+
+/* Passes over lines such as "#TS:1700000000". */
+static enum status skip_annotations(struct command_reader *reader, struct error *err)
+{
+    for (;;) {
+        struct slice rest = unread(reader);
+        if (rest.size > 0 && rest.data[0] != '#')
+            return STATUS_OK;
+        const char *end = memchr(rest.data, '\n', rest.size);
+        if (end != NULL) {
+            reader->used += (size_t)(end + 1 - rest.data);
+            continue;
+        }
+        enum status st = read_more(reader, err);
+        if (st != STATUS_OK)
+            return st;
+    }
+}
+
+/* STATUS_NOT_FOUND if no whole command is left. */
+static enum status next_command(struct command_reader *reader, struct error *err)
+{
+    const struct request_limits limits = {.max_bulk_size = ROW_MAX_SIZE};
+    struct request_progress progress = {0};
+    reader->args.slices.count = 0;
+    enum status st = skip_annotations(reader, err);
+    for (; st == STATUS_OK; st = read_more(reader, err)) {
+        struct request request;
+        enum request_outcome outcome = REQUEST_MALFORMED;
+        if (unread(reader).data[0] == '*')
+            outcome = request_parse(unread(reader), &limits, &progress, &reader->args, &request);
+        if (outcome == REQUEST_PARTIAL)
+            continue;
+        if (outcome == REQUEST_MALFORMED || request.argc == 0) {
+            error_format(err, STATUS_DAMAGED, "at offset %" PRIu64 ": this is not a command",
+                         position_of(reader));
+            err->hint = "Repair a copy of the files with redis-check-aof --fix.";
+            return STATUS_DAMAGED;
+        }
+        reader->used += request.size;
+        break;
+    }
+    return st;
+}
+
+static bool command_is(const struct command_reader *reader, const char *name)
+{
+    return slice_is(reader->args.slices.items[0], name);
+}
+
+/* After MULTI. It reads ahead rather than keep the commands, which might not fit in memory. */
+static enum status check_for_exec(struct command_reader *reader, struct error *err)
+{
+    uint64_t start = position_of(reader);
+    enum status st;
+    do {
+        st = next_command(reader, err);
+    } while (st == STATUS_OK && !command_is(reader, "exec"));
+    go_back(reader, start);
+    return st;
+}
+
+/* ---- Running them ---- */
+
+/* `*end` is where the last whole command or transaction ends. */
+static enum status run_commands(struct import *import, struct command_reader *reader, uint64_t *end,
+                                struct error *err)
+{
+    for (;;) {
+        enum status st = skip_annotations(reader, err);
+        *end = position_of(reader);
+        if (st == STATUS_OK)
+            st = next_command(reader, err);
+        if (st != STATUS_OK)
+            return st == STATUS_NOT_FOUND ? STATUS_OK : st;
+
+        if (command_is(reader, "multi")) {
+            st = check_for_exec(reader, err);
+        } else if (!command_is(reader, "exec")) {
+            import->command_count++;
+            st = import->host.run_command(import->host.context, reader->args.slices.items,
+                                          reader->args.slices.count, err);
+            if (st != STATUS_OK)
+                error_prefix(err, "at offset %" PRIu64, *end);
+        }
+        if (st != STATUS_OK)
+            return st == STATUS_NOT_FOUND ? STATUS_OK : st;
+    }
+}
+
+static enum status judge_cut(struct import *import, uint64_t end, bool is_last, struct error *err)
+{
+    if (is_last && import->keyspace->settings->aof_load_truncated) {
+        log_warning(import->log,
+                    "\"%s\" ends in the middle of a command or transaction. Its last %" PRIu64
+                    " bytes are left out.",
+                    import->stream.file->path, import->file_size - end);
+        return STATUS_OK;
+    }
+    error_format(err, STATUS_DAMAGED,
+                 "it ends in the middle of the command or transaction at offset %" PRIu64, end);
+    if (is_last)
+        err->hint = "To import all that comes before, set aof-load-truncated yes.";
+    return STATUS_DAMAGED;
+}
+
+static enum status import_commands(struct import *import, bool is_last, struct error *err)
+{
+    struct command_reader reader = {.stream = &import->stream};
+    uint64_t end = 0;
+    enum status st = import->host.begin_commands(import->host.context, err);
+    if (st != STATUS_OK)
+        return st;
+    st = run_commands(import, &reader, &end, err);
+    import->host.end_commands(import->host.context);
+    buffer_free(&reader.window);
+    request_args_free(&reader.args);
+    return st == STATUS_OK && end < import->file_size ? judge_cut(import, end, is_last, err) : st;
+}
+
+static enum status import_preamble(struct import *import, struct error *err)
+{
+    char bytes[sizeof "VALKEY" - 1];
+    struct slice start = {bytes, (size_t)MIN_OF(import->file_size, sizeof bytes)};
+    enum status st = file_read(import->stream.file, 0, bytes, start.size, READ_BLOCKING, err);
+    if (st != STATUS_OK ||
+        !(slice_starts_with(start, SLICE("REDIS")) || slice_starts_with(start, SLICE("VALKEY"))))
+        return st;
+    import->keyspace->replaying = true;
+    st = import_rdb(import, err);
+    import->keyspace->replaying = false;
+    return st;
+}
+
+enum status import_aof(struct import *import, const struct aof_files *aof, struct error *err)
+{
+    import_clear(import);
+    for (size_t i = 0; i < aof->files.count; i++) {
+        struct file *file = aof->files.items[i];
+        enum status st = import_turn_to(import, file, err);
+        if (st == STATUS_OK)
+            st = import_preamble(import, err);
+        if (st == STATUS_OK)
+            st = import_commands(import, i + 1 == aof->files.count, err);
+        if (st != STATUS_OK) {
+            error_prefix(err, "could not import \"%s\"", file->path);
+            return st;
+        }
+    }
+    return STATUS_OK;
+}

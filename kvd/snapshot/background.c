@@ -1,0 +1,174 @@
+#include "kvd/snapshot/background.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+enum {
+    CHECK_INTERVAL_MS = 5,
+    MEASURE_INTERVAL_MS = 1000,
+};
+
+/* ---- In the child ---- */
+
+struct child {
+    struct export_progress progress;
+    struct child_report *report;
+};
+
+static void measure_private_memory(struct child_report *report)
+{
+    static const char field[] = "Private_Dirty:";
+    report->measured_at = clock_steady_ms();
+    FILE *rollup = fopen("/proc/self/smaps_rollup", "re");
+    if (rollup == NULL)
+        return;
+    char line[256];
+    while (fgets(line, sizeof line, rollup) != NULL) {
+        if (strncmp(line, field, strlen(field)) == 0)
+            report->private_bytes = strtoull(line + strlen(field), NULL, 10) * KIB;
+    }
+    (void)fclose(rollup);
+    if (report->private_bytes > report->peak_private_bytes)
+        report->peak_private_bytes = report->private_bytes;
+}
+
+static void report_progress(struct export_progress *progress)
+{
+    struct child_report *report = CONTAINER_OF(progress, struct child, progress)->report;
+    report->keys_done = progress->keys_done;
+    report->keys_total = progress->keys_total;
+    if (clock_steady_ms() - report->measured_at >= MEASURE_INTERVAL_MS)
+        measure_private_memory(report);
+}
+
+static _Noreturn void run_child(struct background_export *job, pid_t parent)
+{
+    /* The parent may have died before the request took effect. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
+        _exit(EXIT_FAILURE);
+    job->site->detach(job->site->context);
+    struct child child = {.progress.advanced = report_progress, .report = job->report};
+    enum status st = export_rdb(job->reader, job->keyspace->settings, &job->request,
+                                &child.progress, &job->report->error);
+    measure_private_memory(job->report);
+    _exit(st == STATUS_OK ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+/* ---- In the parent ---- */
+
+static void pin_version(struct store_watch *watch, const struct error *err)
+{
+    struct background_export *job = CONTAINER_OF(watch, struct background_export, watch);
+    job->phase = err == NULL ? BACKGROUND_PINNED : BACKGROUND_FAILED;
+    if (err == NULL)
+        job->reader = store_open_reader(job->keyspace->store, EXPORT_CACHE_SIZE);
+    else
+        job->error = *err;
+}
+
+void background_init(struct background_export *job, struct keyspace *keyspace,
+                     struct fork_site *site)
+{
+    *job = (struct background_export){
+        .keyspace = keyspace,
+        .site = site,
+        .watch.done = pin_version,
+    };
+    link_init(&job->watch.link);
+}
+
+void background_start(struct background_export *job, const struct export_request *request)
+{
+    job->request = *request;
+    job->phase = BACKGROUND_COMMITTING;
+    store_commit_then(job->keyspace->store, &job->watch);
+}
+
+static enum status fork_child(struct background_export *job, struct error *err)
+{
+    void *shared =
+        mmap(NULL, sizeof *job->report, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        return error_from_errno(err, errno, "could not map memory to share with a child");
+    job->report = shared;
+
+    /* Whatever started the daemon may have left it ignored, which would discard the exit status. */
+    (void)signal(SIGCHLD, SIG_DFL);
+    pid_t parent = getpid();
+    int64_t started_at = clock_steady_us();
+    pid_t child = fork();
+    if (child < 0)
+        return error_from_errno(err, errno, "could not fork");
+    if (child == 0)
+        run_child(job, parent);
+    job->site->latest_fork_us = clock_steady_us() - started_at;
+    job->site->fork_count++;
+    job->child = child;
+    job->phase = BACKGROUND_FORKED;
+    return STATUS_WAIT;
+}
+
+static enum status check_child(struct background_export *job, struct error *err)
+{
+    int status;
+    pid_t ended = waitpid(job->child, &status, WNOHANG);
+    if (ended == 0)
+        return STATUS_WAIT;
+    job->child = 0;
+    job->last_private_bytes = job->report->peak_private_bytes;
+    if (ended < 0)
+        return error_from_errno(err, errno, "could not wait for the child process");
+    if (WIFSIGNALED(status))
+        return error_set(err, STATUS_IO, "the child process was ended by signal %d",
+                         WTERMSIG(status));
+    if (WEXITSTATUS(status) == EXIT_SUCCESS)
+        return STATUS_OK;
+    if (job->report->error.status == STATUS_OK)
+        return error_set(err, STATUS_IO, "the child process exited with status %d",
+                         WEXITSTATUS(status));
+    *err = job->report->error;
+    return error_status(err);
+}
+
+enum status background_poll(struct background_export *job, int64_t steady_ms, struct error *err)
+{
+    enum status st = STATUS_WAIT;
+    if (job->phase == BACKGROUND_FAILED) {
+        *err = job->error;
+        st = error_status(err);
+    } else if (job->phase == BACKGROUND_PINNED) {
+        st = fork_child(job, err);
+    } else if (job->phase == BACKGROUND_FORKED &&
+               steady_ms - job->checked_at >= CHECK_INTERVAL_MS) {
+        job->checked_at = steady_ms;
+        st = check_child(job, err);
+    }
+    if (st != STATUS_WAIT)
+        background_cancel(job);
+    return st;
+}
+
+void background_cancel(struct background_export *job)
+{
+    link_remove(&job->watch.link);
+    if (job->child != 0) {
+        (void)kill(job->child, SIGKILL);
+        while (waitpid(job->child, NULL, 0) < 0 && errno == EINTR) {
+        }
+    }
+    if (job->report != NULL)
+        (void)munmap(job->report, sizeof *job->report);
+    if (job->reader != NULL)
+        store_close(job->reader);
+    job->child = 0;
+    job->report = NULL;
+    job->reader = NULL;
+    job->phase = BACKGROUND_IDLE;
+}

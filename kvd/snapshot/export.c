@@ -1,0 +1,145 @@
+#include "kvd/snapshot/export.h"
+
+#include <fcntl.h>
+
+#include "base/codec.h"
+#include "base/decimal.h"
+#include "kvd/config/settings.h"
+#include "kvd/snapshot/file_stream.h"
+#include "kvd/snapshot/provenance.h"
+#include "kvd/snapshot/value_writer.h"
+
+#define WRITE_BEHIND_SIZE (8 * MIB)
+
+enum {
+    ROWS_PER_SCAN = 64 * 1024
+};
+
+struct exporter {
+    const struct export_request *request;
+    struct export_progress *progress;
+    struct keyspace keyspace;
+    struct db *db;
+    struct file_stream stream;
+    uint64_t written_behind;
+    struct rdb_writer *writer;
+};
+
+/* Starts the disk on the file as it grows: one sync of it all would hold up the log's. */
+static void on_written(struct file_stream *stream)
+{
+    struct exporter *exporter = CONTAINER_OF(stream, struct exporter, stream);
+    uint64_t waiting = stream->offset - exporter->written_behind;
+    if (exporter->request->durable && waiting >= WRITE_BEHIND_SIZE &&
+        stream->file->descriptor >= 0) {
+        /* Without a flag that waits, this leaves any error for the sync to report. */
+        (void)sync_file_range(stream->file->descriptor, (off_t)exporter->written_behind,
+                              (off_t)waiting, SYNC_FILE_RANGE_WRITE);
+        exporter->written_behind = stream->offset;
+    }
+    if (exporter->progress->advanced != NULL)
+        exporter->progress->advanced(exporter->progress);
+}
+
+static void write_header(struct exporter *exporter)
+{
+    char digits[DECIMAL_MAX_SIZE];
+    struct rdb_writer *writer = exporter->writer;
+    rdb_write_aux(writer, SLICE(MARK_FIELD), decimal_from_uint64(digits, exporter->request->mark));
+    rdb_write_aux(writer, SLICE("kvd-ver"), SLICE(KVD_VERSION));
+    rdb_write_aux(writer, SLICE("redis-bits"), decimal_from_uint64(digits, 8 * sizeof(void *)));
+    rdb_write_aux(writer, SLICE("ctime"),
+                  decimal_from_int64(digits, exporter->request->instant / 1000));
+}
+
+static void write_functions(struct exporter *exporter)
+{
+    struct decoder in = {.rest = buffer_slice(&exporter->keyspace.notes[NOTE_FUNCTIONS])};
+    while (in.rest.size > 0 && !in.failed)
+        rdb_write_function_library(exporter->writer, decode_sized(&in));
+}
+
+static enum status write_key(void *context, const struct row *row)
+{
+    struct exporter *exporter = context;
+    struct entry entry;
+    exporter->progress->keys_done++;
+    if (rdb_writer_failed(exporter->writer) || !entry_from_row(exporter->db, row, &entry))
+        return STATUS_OK;
+    rdb_write_key(exporter->writer, row->key, entry.expiry != 0 ? entry.expiry : RDB_NONE);
+    enum status st = value_write(exporter->writer, &entry);
+    struct error *err = keyspace_error(&exporter->keyspace);
+    if (st == STATUS_NOT_FOUND)
+        st = error_set(err, STATUS_DAMAGED, "a part of its value is missing");
+    if (st != STATUS_OK) {
+        error_prefix(err, "key \"%.*s\" in database %d", SLICE_ARGS(slice_head(row->key, 128)),
+                     exporter->db->index);
+        return st;
+    }
+    /* A reader has no changed rows, so the scan has borrowed nothing from the cache. */
+    return entry.form.paged ? keyspace_release(&exporter->keyspace) : STATUS_OK;
+}
+
+static enum status write_db(struct exporter *exporter, struct db *db)
+{
+    struct table_count count = table_estimate(db->table); /* exact in a reader */
+    if (count.rows == 0)
+        return STATUS_OK;
+    exporter->db = db;
+    rdb_write_select_db(exporter->writer, (uint64_t)db->index);
+    rdb_write_resize_hint(exporter->writer, count.rows, count.expiring);
+    uint64_t position = 0;
+    enum status st;
+    do {
+        st = table_scan(db->table, &position, ROWS_PER_SCAN, write_key, exporter);
+    } while (st == STATUS_OK && position != 0 && !rdb_writer_failed(exporter->writer));
+    return st;
+}
+
+static enum status write_keys(struct exporter *exporter, struct error *err)
+{
+    struct keyspace *keyspace = &exporter->keyspace;
+    for (int i = 0; i < keyspace->db_count; i++)
+        exporter->progress->keys_total += table_estimate(keyspace->dbs[i].table).rows;
+    enum status st = STATUS_OK;
+    for (int i = 0; i < keyspace->db_count && st == STATUS_OK; i++)
+        st = write_db(exporter, &keyspace->dbs[i]);
+    if (st != STATUS_OK)
+        *err = *keyspace_error(keyspace);
+    return st;
+}
+
+enum status export_rdb(struct store *reader, const struct settings *settings,
+                       const struct export_request *request, struct export_progress *progress,
+                       struct error *err)
+{
+    struct exporter exporter = {
+        .request = request,
+        .progress = progress,
+        .stream = {.file = request->file, .advanced = on_written},
+    };
+    enum status st = keyspace_init(&exporter.keyspace, reader, settings, err);
+    if (st != STATUS_OK)
+        return st;
+    exporter.keyspace.paused = true;
+    exporter.keyspace.now = request->instant;
+    struct rdb_writer_options options = {
+        .version = RDB_VERSION_PORTABLE,
+        .compress = settings->rdbcompression,
+        .checksum = settings->rdbchecksum,
+    };
+    exporter.writer = rdb_writer_new_file(file_stream_sink(&exporter.stream), options);
+
+    write_header(&exporter);
+    if (!request->without_functions)
+        write_functions(&exporter);
+    if (!request->without_keys)
+        st = write_keys(&exporter, err);
+    if (st == STATUS_OK)
+        st = rdb_writer_finish(exporter.writer, NULL, err);
+    if (st == STATUS_OK && request->durable)
+        st = file_sync(request->file, err);
+    rdb_writer_free(exporter.writer);
+    keyspace_free(&exporter.keyspace);
+    return st;
+}

@@ -1,0 +1,65 @@
+#include "kvd/snapshot/file_stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+enum status file_open_if_present(struct fs *fs, const char *path, struct file **out,
+                                 struct error *err)
+{
+    *out = NULL;
+    int code = fs->open(fs, path, OPEN_READ, out);
+    if (code != 0 && code != ENOENT && code != ENOTDIR)
+        return error_from_errno(err, code, "could not open \"%s\"", path);
+    if (code == 0 && (*out)->descriptor >= 0)
+        (void)posix_fadvise((*out)->descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
+    return STATUS_OK;
+}
+
+static void advance(struct file_stream *stream, size_t count)
+{
+    stream->offset += count;
+    if (stream->advanced != NULL)
+        stream->advanced(stream);
+}
+
+enum status file_stream_read(struct file_stream *stream, char *to, size_t capacity, size_t *size,
+                             struct error *err)
+{
+    struct file *file = stream->file;
+    int code = file->fs->read(file, stream->offset, to, capacity, READ_BLOCKING, size);
+    if (code != 0)
+        return error_from_errno(err, code, "could not read \"%s\"", file->path);
+    advance(stream, *size);
+    return STATUS_OK;
+}
+
+static enum status read_next(void *stream, char *to, size_t capacity, size_t *size,
+                             struct error *err)
+{
+    return file_stream_read(stream, to, capacity, size, err);
+}
+
+struct rdb_source file_stream_source(struct file_stream *stream)
+{
+    return (struct rdb_source){read_next, stream};
+}
+
+static enum status write_next(void *context, struct slice bytes, struct error *err)
+{
+    struct file_stream *stream = context;
+    enum status st = file_write(stream->file, stream->offset, bytes, err);
+    if (st == STATUS_OK)
+        advance(stream, bytes.size);
+    return st;
+}
+
+static enum status write_again(void *context, uint64_t offset, struct slice bytes,
+                               struct error *err)
+{
+    return file_write(((struct file_stream *)context)->file, offset, bytes, err);
+}
+
+struct rdb_sink file_stream_sink(struct file_stream *stream)
+{
+    return (struct rdb_sink){write_next, write_again, stream};
+}

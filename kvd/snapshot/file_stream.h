@@ -1,0 +1,32 @@
+/* A file that is read or written from front to back. */
+#ifndef KVD_SNAPSHOT_FILE_STREAM_H
+#define KVD_SNAPSHOT_FILE_STREAM_H
+
+#include "kvd/rdb/reader.h"
+#include "kvd/rdb/writer.h"
+#include "storage/fs/fs.h"
+
+/* Ends the name of a file that is still being written. One that is found at the start is removed.
+ */
+#define TEMP_SUFFIX ".kvd-temp"
+
+struct file_stream {
+    struct file *file;
+    uint64_t offset;
+
+    /* If not NULL, called after each read or write. */
+    void (*advanced)(struct file_stream *stream);
+};
+
+/* As file_open() for reading, but a file that is not there is no failure: `*out` is NULL. */
+MUST_CHECK enum status file_open_if_present(struct fs *fs, const char *path, struct file **out,
+                                            struct error *err);
+
+/* `*size` is less than `capacity` only at the end of the file. */
+MUST_CHECK enum status file_stream_read(struct file_stream *stream, char *to, size_t capacity,
+                                        size_t *size, struct error *err);
+
+struct rdb_source file_stream_source(struct file_stream *stream);
+struct rdb_sink file_stream_sink(struct file_stream *stream);
+
+#endif

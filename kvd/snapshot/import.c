@@ -1,0 +1,167 @@
+#include "kvd/snapshot/import.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/codec.h"
+#include "kvd/snapshot/value_builder.h"
+#include "kvd/util/log.h"
+
+enum {
+    REPORT_INTERVAL_MS = 2000
+};
+
+void import_clear(struct import *import)
+{
+    struct keyspace *keyspace = import->keyspace;
+    for (int i = 0; i < keyspace->db_count; i++)
+        db_flush(&keyspace->dbs[i]);
+    keyspace->notes[NOTE_FUNCTIONS].size = 0;
+}
+
+/* ---- Progress ---- */
+
+static void on_read(struct file_stream *stream)
+{
+    struct import *import = CONTAINER_OF(stream, struct import, stream);
+    if (import->host.advanced != NULL)
+        import->host.advanced(import->host.context);
+    int64_t now = clock_steady_ms();
+    if (now - import->reported_at < REPORT_INTERVAL_MS)
+        return;
+    import->reported_at = now;
+    log_notice(import->log, "Read %.0f%% of \"%s\": %" PRIu64 " of %" PRIu64 " MiB",
+               100 * (double)stream->offset / (double)MAX_OF(import->file_size, 1U),
+               stream->file->path, stream->offset / MIB, import->file_size / MIB);
+}
+
+enum status import_turn_to(struct import *import, struct file *file, struct error *err)
+{
+    log_notice(import->log, "Importing \"%s\"", file->path);
+    import->stream = (struct file_stream){.file = file, .advanced = on_read};
+    import->reported_at = clock_steady_ms();
+    return file_size(file, &import->file_size, err);
+}
+
+/* ---- RDB ---- */
+
+struct loader {
+    struct value_builder builder; /* the visitor's context */
+    struct import *import;
+    struct entry entry;
+    int64_t expiry;
+    int64_t idle_seconds;
+    bool skipping;
+    uint64_t empty_keys;
+};
+
+static struct loader *loader_of(void *context)
+{
+    return CONTAINER_OF(context, struct loader, builder);
+}
+
+static enum status store_outcome(const struct keyspace *keyspace, enum status st, struct error *err)
+{
+    if (st != STATUS_OK)
+        *err = *keyspace_error(keyspace);
+    return st;
+}
+
+static enum status take_library(void *context, struct slice code, struct error *err)
+{
+    (void)err;
+    encode_sized(&loader_of(context)->import->keyspace->notes[NOTE_FUNCTIONS], code);
+    return STATUS_OK;
+}
+
+static enum status begin_key(void *context, const struct rdb_key *key, struct error *err)
+{
+    struct loader *loader = loader_of(context);
+    struct keyspace *keyspace = loader->import->keyspace;
+    if (key->db >= (uint64_t)keyspace->db_count) {
+        error_format(err, STATUS_INVALID, "`databases` is only %d", keyspace->db_count);
+        err->hint = "Raise `databases`.";
+        return STATUS_INVALID;
+    }
+    loader->expiry = key->expires_at == RDB_NONE ? 0 : MAX_OF(key->expires_at, 1);
+    loader->idle_seconds = key->idle_seconds;
+    loader->skipping = loader->expiry != 0 && keyspace_has_passed(keyspace, loader->expiry);
+    if (loader->skipping)
+        return STATUS_OK;
+
+    enum status st = db_lookup(&keyspace->dbs[key->db], key->name, LOOKUP_WRITE, &loader->entry);
+    if (st != STATUS_OK)
+        return store_outcome(keyspace, st, err);
+    if (entry_exists(&loader->entry))
+        return error_set(err, STATUS_DAMAGED, "the file holds this key twice");
+    return value_builder_begin(&loader->builder, key, &loader->entry, err);
+}
+
+static enum status end_key(void *context, struct error *err)
+{
+    struct loader *loader = loader_of(context);
+    struct import *import = loader->import;
+    struct entry *entry = &loader->entry;
+    if (loader->skipping) {
+        import->keys_expired++;
+        return STATUS_OK;
+    }
+    enum status st = value_builder_end(&loader->builder, err);
+    if (st != STATUS_OK)
+        return st;
+    if (entry_exists(entry)) {
+        import->keys_loaded++;
+        if (loader->expiry != 0)
+            entry_set_expiry(entry, loader->expiry);
+        if (loader->idle_seconds > 0)
+            table_set_idle_time(entry->db->table, &entry->key,
+                                (uint32_t)MIN_OF(loader->idle_seconds, (int64_t)UINT32_MAX));
+    } else {
+        loader->empty_keys++;
+    }
+    return store_outcome(import->keyspace, keyspace_release(import->keyspace), err);
+}
+
+static void log_losses(struct log *log, const struct rdb_summary *summary, uint64_t empty_keys)
+{
+    if (empty_keys > 0)
+        log_notice(log, "Skipped %" PRIu64 " keys with no elements left", empty_keys);
+    if (summary->streams_with_producers > 0)
+        log_warning(log,
+                    "Dropped the idempotent producers (XADD IDMP) of %" PRIu64
+                    " streams; their entries are loaded",
+                    summary->streams_with_producers);
+    if (summary->keys_with_metadata > 0)
+        log_warning(log, "Dropped the module metadata of %" PRIu64 " keys; their values are loaded",
+                    summary->keys_with_metadata);
+}
+
+enum status import_rdb(struct import *import, struct error *err)
+{
+    struct loader loader = {.builder.skips_expired_fields = true, .import = import};
+    struct rdb_visitor visitor = value_builder_visitor();
+    visitor.function_library = take_library;
+    visitor.begin_key = begin_key;
+    visitor.end_key = end_key;
+    struct rdb_summary summary;
+    enum status st =
+        rdb_read(file_stream_source(&import->stream), &visitor, &loader.builder, &summary, err);
+    value_builder_free(&loader.builder);
+    if (st != STATUS_OK)
+        return st;
+    import->stream.offset = summary.size;
+    log_losses(import->log, &summary, loader.empty_keys);
+    return STATUS_OK;
+}
+
+enum status import_snapshot(struct import *import, struct file *file, struct error *err)
+{
+    import->keyspace->now = clock_unix_ms();
+    import_clear(import);
+    enum status st = import_turn_to(import, file, err);
+    if (st == STATUS_OK)
+        st = import_rdb(import, err);
+    if (st != STATUS_OK)
+        error_prefix(err, "could not import \"%s\"", file->path);
+    return st;
+}

@@ -1,0 +1,52 @@
+/* Reads Redis's files into a keyspace, in bounded memory.
+ *
+ * Nothing here is logged or committed, so an import counts only with the caller's next commit.
+ * After a failure the keyspace is half changed, and the store must be closed without one. */
+#ifndef KVD_SNAPSHOT_IMPORT_H
+#define KVD_SNAPSHOT_IMPORT_H
+
+#include "kvd/keyspace/keyspace.h"
+#include "kvd/snapshot/file_stream.h"
+
+struct log;
+
+/* What an import needs of the daemon. */
+struct import_host {
+    /* Called often, even within one value, so that it can keep memory within the budget. May be
+     * NULL. */
+    void (*advanced)(void *context);
+
+    /* For append-only files. Between begin and end, keyspace->replaying is set. A run starts in
+     * database 0, and with the function libraries that the keyspace's note then holds. */
+    enum status (*begin_commands)(void *context, struct error *err);
+    enum status (*run_command)(void *context, const struct slice *argv, size_t argc,
+                               struct error *err);
+    void (*end_commands)(void *context);
+    void *context;
+};
+
+/* Set the first three fields and zero the rest. */
+struct import {
+    struct keyspace *keyspace;
+    struct log *log;
+    struct import_host host;
+
+    uint64_t keys_loaded, keys_expired, command_count;
+    struct file_stream stream;
+    uint64_t file_size;
+    int64_t reported_at;
+};
+
+/* Removes every key and function library. */
+void import_clear(struct import *import);
+
+/* Turns `stream` to the start of a borrowed file. Progress through it goes to the log. */
+MUST_CHECK enum status import_turn_to(struct import *import, struct file *file, struct error *err);
+
+/* Loads the RDB data that the file starts with, and leaves the stream just after it. */
+MUST_CHECK enum status import_rdb(struct import *import, struct error *err);
+
+/* Replaces the keyspace's contents with those of an RDB file. */
+MUST_CHECK enum status import_snapshot(struct import *import, struct file *file, struct error *err);
+
+#endif

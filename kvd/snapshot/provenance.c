@@ -1,0 +1,128 @@
+#include "kvd/snapshot/provenance.h"
+
+#include <xxhash.h>
+
+#include "base/codec.h"
+#include "base/decimal.h"
+#include "kvd/snapshot/file_stream.h"
+
+#define END_SIZE (64 * KIB)
+
+/* ---- Marks ---- */
+
+uint64_t place_of_path(const char *path)
+{
+    return XXH3_64bits(path, strlen(path)) | 1;
+}
+
+uint64_t mark_for_new_snapshot(void)
+{
+    uint64_t mark;
+    random_from_system(&mark, sizeof mark);
+    return mark;
+}
+
+enum status mark_add_file(struct file *file, uint64_t *mark, struct error *err)
+{
+    uint64_t size;
+    enum status st = file_size(file, &size, err);
+    if (st != STATUS_OK)
+        return st;
+    size_t end_size = (size_t)MIN_OF(size, END_SIZE);
+    struct buffer sample = {0};
+    encode_u64(&sample, size);
+    st = file_read(file, 0, buffer_extend(&sample, end_size), end_size, READ_BLOCKING, err);
+    if (st == STATUS_OK)
+        st = file_read(file, size - end_size, buffer_extend(&sample, end_size), end_size,
+                       READ_BLOCKING, err);
+    if (st == STATUS_OK)
+        *mark = XXH3_64bits_withSeed(sample.data, sample.size, *mark);
+    buffer_free(&sample);
+    return st;
+}
+
+struct mark_search {
+    bool found;
+    uint64_t mark;
+};
+
+/* Failing is how a visitor stops the reader. */
+static enum status stop_reading(struct error *err)
+{
+    return error_set(err, STATUS_INVALID, "only the start was wanted");
+}
+
+static enum status look_at_first_field(void *context, struct slice name, struct slice value,
+                                       struct error *err)
+{
+    struct mark_search *search = context;
+    search->found = slice_equal(name, SLICE(MARK_FIELD)) && decimal_to_uint64(value, &search->mark);
+    return stop_reading(err);
+}
+
+static enum status stop_at_key(void *context, const struct rdb_key *key, struct error *err)
+{
+    (void)context;
+    (void)key;
+    return stop_reading(err);
+}
+
+enum status mark_of_rdb(struct file *file, uint64_t *mark, struct error *err)
+{
+    struct mark_search search = {0};
+    struct rdb_visitor visitor = {.aux = look_at_first_field, .begin_key = stop_at_key};
+    struct file_stream stream = {.file = file};
+    struct rdb_summary summary;
+    if (rdb_read(file_stream_source(&stream), &visitor, &search, &summary, err) == STATUS_IO)
+        return STATUS_IO;
+    *mark = search.found ? search.mark : 0;
+    return search.found ? STATUS_OK : mark_add_file(file, mark, err);
+}
+
+/* ---- The note ---- */
+
+enum {
+    MARK_OFFSET = 8,
+    RECORD_SIZE = 16,
+};
+
+bool provenance_knows(const struct keyspace *keyspace, uint64_t mark)
+{
+    const struct buffer *note = &keyspace->notes[NOTE_SNAPSHOTS];
+    for (size_t at = 0; at + RECORD_SIZE <= note->size; at += RECORD_SIZE) {
+        if (load_le64(note->data + at + MARK_OFFSET) == mark)
+            return true;
+    }
+    return false;
+}
+
+void provenance_add(struct keyspace *keyspace, uint64_t place, uint64_t mark)
+{
+    encode_u64(&keyspace->notes[NOTE_SNAPSHOTS], place);
+    encode_u64(&keyspace->notes[NOTE_SNAPSHOTS], mark);
+}
+
+static void remove_records(struct keyspace *keyspace, size_t field_offset, uint64_t value)
+{
+    struct buffer *note = &keyspace->notes[NOTE_SNAPSHOTS];
+    size_t kept = 0;
+    for (size_t at = 0; at + RECORD_SIZE <= note->size; at += RECORD_SIZE) {
+        if (load_le64(note->data + at + field_offset) != value) {
+            memmove(note->data + kept, note->data + at, RECORD_SIZE);
+            kept += RECORD_SIZE;
+        }
+    }
+    note->size = kept;
+}
+
+void provenance_remove(struct keyspace *keyspace, uint64_t mark)
+{
+    remove_records(keyspace, MARK_OFFSET, mark);
+}
+
+void provenance_settle(struct keyspace *keyspace, uint64_t place, uint64_t mark)
+{
+    remove_records(keyspace, 0, place);
+    provenance_remove(keyspace, mark);
+    provenance_add(keyspace, place, mark);
+}

@@ -1,0 +1,303 @@
+#include "kvd/snapshot/saver.h"
+
+#include "base/clock.h"
+#include "kvd/config/settings.h"
+#include "kvd/snapshot/import.h"
+#include "kvd/snapshot/provenance.h"
+#include "kvd/util/log.h"
+
+enum {
+    RETRY_DELAY_MS = 5000 /* before a save point tries again */
+};
+
+char *snapshot_path(const struct settings *settings)
+{
+    return xasprintf("%s/%s", settings->dir, settings->dbfilename);
+}
+
+static void record_start(struct task_record *record)
+{
+    record->scheduled = false;
+    record->started_at = clock_steady_ms();
+    record->count++;
+}
+
+static void record_end(struct task_record *record, bool failed)
+{
+    record->last_seconds = (clock_steady_ms() - record->started_at) / 1000;
+    record->last_failed = failed;
+    record->failures_in_a_row = failed ? record->failures_in_a_row + 1 : 0;
+}
+
+static void record_saved(struct saver *saver, uint64_t changes)
+{
+    saver->saved_at = clock_steady_ms();
+    saver->saved_at_unix = clock_unix_ms() / 1000;
+    saver->saved_changes = changes;
+    saver->saves.last_failed = false;
+    saver->saves.failures_in_a_row = 0;
+}
+
+/* ---- The file ---- */
+
+/* The caller commits next, which records the draft's mark. It ends with close_draft(). */
+static enum status open_draft(struct saver *saver, struct error *err)
+{
+    struct keyspace *keyspace = saver->keyspace;
+    struct draft *draft = &saver->draft;
+    *draft = (struct draft){
+        .request = {.mark = mark_for_new_snapshot(), .instant = clock_unix_ms(), .durable = true},
+        .folder = xstrdup(keyspace->settings->dir),
+        .path = snapshot_path(keyspace->settings),
+        .changes = keyspace->changes,
+    };
+    char *temp_path = xasprintf("%s" TEMP_SUFFIX, draft->path);
+    enum status st = file_open(saver->fs, temp_path, OPEN_CREATE, &draft->request.file, err);
+    free(temp_path);
+    if (st == STATUS_OK)
+        provenance_add(keyspace, place_of_path(draft->path), draft->request.mark);
+    return st;
+}
+
+static enum status publish_draft(struct saver *saver, struct error *err)
+{
+    struct fs *fs = saver->fs;
+    struct draft *draft = &saver->draft;
+    int code = fs->rename(fs, draft->request.file->path, draft->path);
+    if (code != 0)
+        return error_from_errno(err, code, "could not put the snapshot at \"%s\"", draft->path);
+    file_close(draft->request.file);
+    draft->request.file = NULL;
+
+    /* If this fails, a power cut may leave either file, so both marks stay. */
+    code = fs->sync_folder(fs, draft->folder);
+    if (code != 0)
+        return error_from_errno(err, code, "could not sync the folder \"%s\"", draft->folder);
+    provenance_settle(saver->keyspace, place_of_path(draft->path), draft->request.mark);
+    record_saved(saver, draft->changes);
+    log_notice(saver->log, "Saved a snapshot to \"%s\"", draft->path);
+    return STATUS_OK;
+}
+
+static void close_draft(struct saver *saver)
+{
+    struct draft *draft = &saver->draft;
+    if (draft->request.file != NULL)
+        provenance_remove(saver->keyspace, draft->request.mark);
+    file_discard(draft->request.file);
+    free(draft->folder);
+    free(draft->path);
+    *draft = (struct draft){0};
+}
+
+/* Should this commit fail, a later one does its work; the store reports the failure. */
+static void on_settled(struct store_watch *watch, const struct error *err)
+{
+    (void)watch;
+    (void)err;
+}
+
+static void commit_settlement(struct saver *saver)
+{
+    link_remove(&saver->settling.link);
+    store_commit_then(saver->keyspace->store, &saver->settling);
+}
+
+static void log_failure(struct saver *saver, struct error *err)
+{
+    error_prefix(err, "could not save a snapshot");
+    log_error(saver->log, err);
+}
+
+/* ---- Saving ---- */
+
+static enum status write_draft(struct saver *saver, struct error *err)
+{
+    struct keyspace *keyspace = saver->keyspace;
+    enum status st = store_commit(keyspace->store, err);
+    if (st != STATUS_OK)
+        return st;
+    struct store *reader = store_open_reader(keyspace->store, EXPORT_CACHE_SIZE);
+    struct export_progress progress = {0};
+    st = export_rdb(reader, keyspace->settings, &saver->draft.request, &progress, err);
+    store_close(reader);
+    return st;
+}
+
+enum status saver_save(struct saver *saver, struct error *err)
+{
+    saver_cancel(saver);
+    saver->saves.count++;
+    enum status st = open_draft(saver, err);
+    if (st == STATUS_OK)
+        st = write_draft(saver, err);
+    if (st == STATUS_OK)
+        st = publish_draft(saver, err);
+    close_draft(saver);
+    if (st == STATUS_OK)
+        commit_settlement(saver);
+    else
+        log_failure(saver, err);
+    return st;
+}
+
+enum status saver_reload(struct saver *saver, struct error *err)
+{
+    struct import import = {.keyspace = saver->keyspace, .log = saver->log};
+    char *path = snapshot_path(saver->keyspace->settings);
+    struct file *file = NULL;
+    enum status st = saver_save(saver, err);
+    if (st == STATUS_OK)
+        st = file_open(saver->fs, path, OPEN_READ, &file, err);
+    if (st == STATUS_OK)
+        st = import_snapshot(&import, file, err);
+    if (st == STATUS_OK)
+        st = store_commit(saver->keyspace->store, err);
+    if (st == STATUS_OK)
+        saver_note_load(saver, import.keys_loaded, import.keys_expired);
+    file_close(file);
+    free(path);
+    return st;
+}
+
+static void end_background_save(struct saver *saver, enum status st, struct error *err)
+{
+    if (st == STATUS_OK)
+        st = publish_draft(saver, err);
+    close_draft(saver);
+    record_end(&saver->saves, st != STATUS_OK);
+    if (st == STATUS_OK)
+        commit_settlement(saver);
+    else
+        log_failure(saver, err);
+}
+
+void saver_start_save(struct saver *saver)
+{
+    record_start(&saver->saves);
+    log_notice(saver->log, "Background saving started");
+    struct error err;
+    enum status st = open_draft(saver, &err);
+    if (st == STATUS_OK)
+        background_start(&saver->job, &saver->draft.request);
+    else
+        end_background_save(saver, st, &err);
+}
+
+void saver_cancel(struct saver *saver)
+{
+    if (!saver_is_saving(saver))
+        return;
+    log_notice(saver->log, "Giving up the background save");
+    background_cancel(&saver->job);
+    close_draft(saver);
+}
+
+void saver_follow_flush(struct saver *saver, bool nested)
+{
+    if (saver->keyspace->replaying)
+        return;
+    saver_cancel(saver);
+    if (saver->keyspace->settings->save.count == 0)
+        return;
+    struct error err;
+    if (nested || saver_save(saver, &err) != STATUS_OK)
+        saver->saves.scheduled = true;
+}
+
+static bool save_point_is_due(const struct saver *saver, int64_t now)
+{
+    if (saver->saves.last_failed && now - saver->saves.started_at < RETRY_DELAY_MS)
+        return false;
+    const struct save_points *points = &saver->keyspace->settings->save;
+    uint64_t changes = saver->keyspace->changes - saver->saved_changes;
+    for (size_t i = 0; i < points->count; i++) {
+        if (changes >= (uint64_t)points->items[i].changes &&
+            (now - saver->saved_at) / 1000 >= points->items[i].seconds)
+            return true;
+    }
+    return false;
+}
+
+const char *saver_write_refusal(const struct saver *saver)
+{
+    const struct settings *settings = saver->keyspace->settings;
+    if (!saver->saves.last_failed || !settings->stop_writes_on_bgsave_error ||
+        settings->save.count == 0)
+        return NULL;
+    return "MISCONF Redis is configured to save RDB snapshots, but it's currently unable to "
+           "persist to disk. Writes are refused until a snapshot works, as "
+           "stop-writes-on-bgsave-error asks. The log has the cause.";
+}
+
+/* ---- Rewriting ---- */
+
+static void end_rewrite(struct store_watch *watch, const struct error *err)
+{
+    record_end(&CONTAINER_OF(watch, struct saver, rewrite)->rewrites, err != NULL);
+}
+
+void saver_start_rewrite(struct saver *saver)
+{
+    record_start(&saver->rewrites);
+    store_commit_then(saver->keyspace->store, &saver->rewrite);
+}
+
+/* ---- Both ---- */
+
+void saver_init(struct saver *saver, struct keyspace *keyspace, struct fs *fs, struct log *log,
+                struct fork_site site)
+{
+    *saver = (struct saver){
+        .keyspace = keyspace,
+        .fs = fs,
+        .log = log,
+        .site = site,
+        .settling.done = on_settled,
+        .saves.last_seconds = -1,
+        .rewrite.done = end_rewrite,
+        .rewrites.last_seconds = -1,
+    };
+    background_init(&saver->job, keyspace, &saver->site);
+    link_init(&saver->settling.link);
+    link_init(&saver->rewrite.link);
+}
+
+void saver_note_load(struct saver *saver, uint64_t keys_loaded, uint64_t keys_expired)
+{
+    saver->keys_loaded = keys_loaded;
+    saver->keys_expired = keys_expired;
+    record_saved(saver, saver->keyspace->changes);
+}
+
+void saver_maintain(struct saver *saver, int64_t steady_ms)
+{
+    if (saver_is_saving(saver)) {
+        struct error err;
+        enum status st = background_poll(&saver->job, steady_ms, &err);
+        if (st == STATUS_WAIT)
+            return;
+        end_background_save(saver, st, &err);
+    }
+    if (saver->rewrites.scheduled && !saver_is_rewriting(saver))
+        saver_start_rewrite(saver);
+    if (saver->saves.scheduled || save_point_is_due(saver, steady_ms))
+        saver_start_save(saver);
+}
+
+void saver_interrupt(struct saver *saver)
+{
+    saver->saves.scheduled |= saver_is_saving(saver);
+    saver->rewrites.scheduled |= saver_is_rewriting(saver);
+    saver_cancel(saver);
+    link_remove(&saver->settling.link);
+    link_remove(&saver->rewrite.link);
+}
+
+void saver_reset_stats(struct saver *saver)
+{
+    saver->saves.count = saver->saves.failures_in_a_row = 0;
+    saver->rewrites.count = saver->rewrites.failures_in_a_row = 0;
+    saver->site.fork_count = 0;
+    saver->site.latest_fork_us = 0;
+}

@@ -1,0 +1,215 @@
+#include "kvd/snapshot/value_builder.h"
+
+#include "kvd/types/string.h"
+
+/* Hands on the outcome of a type's function, with the store's message. */
+static enum status outcome(const struct value_builder *builder, enum status st, struct error *err)
+{
+    if (st != STATUS_OK)
+        *err = *keyspace_error(builder->entry->db->keyspace);
+    return st;
+}
+
+static enum status outcome_of_adding(const struct value_builder *builder, enum status st,
+                                     bool added, struct slice name, struct error *err)
+{
+    if (st == STATUS_OK && !added)
+        return error_set(err, STATUS_DAMAGED, "it holds \"%.*s\" twice",
+                         SLICE_ARGS(slice_head(name, 64)));
+    return outcome(builder, st, err);
+}
+
+static enum status take_string_piece(void *context, struct slice piece, struct error *err)
+{
+    struct value_builder *builder = context;
+    if (builder->entry == NULL)
+        return STATUS_OK;
+    uint64_t offset = builder->taken;
+    builder->taken += piece.size;
+    if (piece.size == (uint64_t)builder->count)
+        return outcome(builder, string_set(builder->entry, piece, 0), err);
+    if (offset == 0)
+        string_create(builder->entry, (uint64_t)builder->count, STRING_PLAIN, 0);
+    return outcome(builder, string_fill(builder->entry, offset, piece), err);
+}
+
+static enum status take_list_element(void *context, struct slice element, struct error *err)
+{
+    struct value_builder *builder = context;
+    if (builder->entry == NULL)
+        return STATUS_OK;
+    return outcome(builder, list_push(&builder->list, LIST_RIGHT, element), err);
+}
+
+/* True once for each value, before its first element, if the number of them is known. */
+static bool take_announcement(struct value_builder *builder)
+{
+    return builder->taken++ == 0 && builder->count != RDB_NONE;
+}
+
+static enum status take_set_member(void *context, struct slice member, struct error *err)
+{
+    struct value_builder *builder = context;
+    if (builder->entry == NULL)
+        return STATUS_OK;
+    bool added = false;
+    enum status st = STATUS_OK;
+    if (take_announcement(builder))
+        st = set_expect(&builder->set, member, (uint64_t)builder->count);
+    if (st == STATUS_OK)
+        st = set_add(&builder->set, member, &added);
+    return outcome_of_adding(builder, st, added, member, err);
+}
+
+static enum status take_hash_field(void *context, struct slice name, struct slice value,
+                                   int64_t expires_at, struct error *err)
+{
+    struct value_builder *builder = context;
+    if (builder->entry == NULL)
+        return STATUS_OK;
+    struct hash_field field = {name, value, HASH_NO_EXPIRY};
+    if (expires_at != RDB_NONE) {
+        if (builder->skips_expired_fields &&
+            keyspace_has_passed(builder->entry->db->keyspace, expires_at))
+            return STATUS_OK;
+        if (expires_at > HASH_MAX_EXPIRY)
+            return error_set(err, STATUS_DAMAGED, "a field's expiry is out of range");
+        field.expiry = MAX_OF(expires_at, 1);
+    }
+    bool added = false;
+    enum status st = STATUS_OK;
+    if (take_announcement(builder))
+        st = hash_expect(&builder->hash, (uint64_t)builder->count);
+    if (st == STATUS_OK)
+        st = hash_put(&builder->hash, field, &added);
+    return outcome_of_adding(builder, st, added, name, err);
+}
+
+static enum status take_zset_member(void *context, struct slice member, double score,
+                                    struct error *err)
+{
+    struct value_builder *builder = context;
+    if (builder->entry == NULL)
+        return STATUS_OK;
+    bool added = false;
+    enum status st = STATUS_OK;
+    if (take_announcement(builder))
+        st = zset_expect(&builder->zset, (uint64_t)builder->count);
+    if (st == STATUS_OK)
+        st = zset_put(&builder->zset, (struct zset_item){member, score}, &added);
+    return outcome_of_adding(builder, st, added, member, err);
+}
+
+#define DEFINE_STREAM_EVENT(event, argument_type)                                                \
+    static enum status take_stream_##event(void *context, argument_type argument,                \
+                                           struct error *err)                                    \
+    {                                                                                            \
+        struct value_builder *builder = context;                                                 \
+        return builder->entry == NULL ? STATUS_OK                                                \
+                                      : stream_builder_##event(&builder->stream, argument, err); \
+    }
+
+DEFINE_STREAM_EVENT(entry, const struct rdb_stream_entry *)
+DEFINE_STREAM_EVENT(meta, const struct rdb_stream_meta *)
+DEFINE_STREAM_EVENT(group, const struct rdb_stream_group *)
+DEFINE_STREAM_EVENT(pending, const struct rdb_stream_pending *)
+DEFINE_STREAM_EVENT(consumer, const struct rdb_stream_consumer *)
+DEFINE_STREAM_EVENT(owned_id, struct rdb_stream_id)
+DEFINE_STREAM_EVENT(unowned_id, struct rdb_stream_id)
+
+struct rdb_visitor value_builder_visitor(void)
+{
+    return (struct rdb_visitor){
+        .string_piece = take_string_piece,
+        .list_element = take_list_element,
+        .set_member = take_set_member,
+        .hash_field = take_hash_field,
+        .zset_member = take_zset_member,
+        .stream_entry = take_stream_entry,
+        .stream_meta = take_stream_meta,
+        .stream_group = take_stream_group,
+        .stream_pending = take_stream_pending,
+        .stream_consumer = take_stream_consumer,
+        .stream_owned_id = take_stream_owned_id,
+        .stream_unowned_id = take_stream_unowned_id,
+    };
+}
+
+enum status value_builder_begin(struct value_builder *builder, const struct rdb_key *key,
+                                struct entry *entry, struct error *err)
+{
+    builder->entry = entry;
+    builder->type = key->type;
+    builder->count = key->count;
+    builder->taken = 0;
+    switch (key->type) {
+    case RDB_STRING:
+        if ((uint64_t)key->count > STRING_MAX_LENGTH)
+            return error_set(err, STATUS_DAMAGED, "a string's length is out of range");
+        break;
+    case RDB_LIST:
+        list_open(&builder->list, entry);
+        break;
+    case RDB_SET:
+        set_open(&builder->set, entry);
+        break;
+    case RDB_HASH:
+        hash_open(&builder->hash, entry);
+        break;
+    case RDB_ZSET:
+        zset_open(&builder->zset, entry);
+        break;
+    case RDB_STREAM:
+        stream_builder_init(&builder->stream, entry);
+        break;
+    }
+    return STATUS_OK;
+}
+
+enum status value_builder_end(struct value_builder *builder, struct error *err)
+{
+    enum status st = STATUS_OK;
+    if (builder->entry != NULL && builder->type == RDB_STREAM)
+        st = stream_builder_finish(&builder->stream, err);
+    if (builder->entry != NULL && builder->type == RDB_STRING && builder->count == 0)
+        st = outcome(builder, string_set(builder->entry, SLICE(""), 0), err);
+    value_builder_free(builder);
+    return st;
+}
+
+void value_builder_free(struct value_builder *builder)
+{
+    stream_builder_free(&builder->stream);
+    builder->entry = NULL;
+}
+
+/* ---- Payloads ---- */
+
+struct restoring {
+    struct value_builder builder;
+    struct entry *entry;
+};
+
+static enum status begin_payload(void *context, const struct rdb_key *key, struct error *err)
+{
+    struct restoring *restoring = CONTAINER_OF(context, struct restoring, builder);
+    return value_builder_begin(&restoring->builder, key, restoring->entry, err);
+}
+
+static enum status end_payload(void *builder, struct error *err)
+{
+    return value_builder_end(builder, err);
+}
+
+enum status value_restore(struct entry *entry, struct slice payload, struct error *err)
+{
+    struct restoring restoring = {.entry = entry};
+    struct rdb_visitor visitor = value_builder_visitor();
+    visitor.begin_key = begin_payload;
+    visitor.end_key = end_payload;
+    enum status st = rdb_read_value_payload(payload, &visitor, &restoring.builder, err);
+    value_builder_free(&restoring.builder);
+    if (st == STATUS_OK && !entry_exists(entry))
+        return error_set(err, STATUS_DAMAGED, "the value has no elements");
+    return st;
+}

@@ -1,0 +1,47 @@
+/* A value of any type and size, from the events of the RDB reader. */
+#ifndef KVD_SNAPSHOT_VALUE_BUILDER_H
+#define KVD_SNAPSHOT_VALUE_BUILDER_H
+
+#include "kvd/rdb/reader.h"
+#include "kvd/snapshot/stream_value.h"
+#include "kvd/types/hash.h"
+#include "kvd/types/list.h"
+#include "kvd/types/set.h"
+#include "kvd/types/zset.h"
+
+/* Zero it to start. It can build any number of values, one after the other. */
+struct value_builder {
+    bool skips_expired_fields; /* the only field for the caller */
+
+    struct entry *entry; /* NULL while events are ignored */
+    enum rdb_type type;
+    int64_t count; /* as in struct rdb_key */
+    uint64_t taken;
+    union {
+        struct list list;
+        struct set set;
+        struct hash hash;
+        struct zset zset;
+    };
+    struct stream_builder stream;
+};
+
+/* The callbacks for what is inside a value, whose context is the builder. The caller adds its own
+ * begin_key and end_key. A repeated member or field is STATUS_DAMAGED. */
+struct rdb_visitor value_builder_visitor(void);
+
+/* `entry` must be absent, and last until the value ends. Without this call a value is passed over.
+ */
+MUST_CHECK enum status value_builder_begin(struct value_builder *builder, const struct rdb_key *key,
+                                           struct entry *entry, struct error *err);
+
+/* The entry is still absent if the value was a collection without elements. */
+MUST_CHECK enum status value_builder_end(struct value_builder *builder, struct error *err);
+
+void value_builder_free(struct value_builder *builder);
+
+/* Builds what DUMP gave in `entry`, which must be absent, and is left half built by a failure.
+ * Fields that have expired are kept, so that the outcome does not depend on the clock. */
+MUST_CHECK enum status value_restore(struct entry *entry, struct slice payload, struct error *err);
+
+#endif
