@@ -1,6 +1,7 @@
 #include "kvd/dispatch/call.h"
 
 #include <assert.h>
+#include <ctype.h>
 
 #include "kvd/client/client.h"
 
@@ -15,6 +16,18 @@ void call_set_error(struct call *call, const char *format, ...)
     reply_error(call->reply, "%s", text.data);
     buffer_free(&text);
     call->has_error = true;
+}
+
+enum status call_fail_subcommand(struct call *call)
+{
+    char *group = xslicedup(slice_of(call->command->name, strcspn(call->command->name, "|")));
+    for (char *at = group; *at != '\0'; at++)
+        *at = (char)toupper((unsigned char)*at);
+    call_set_error(call,
+                   "ERR unknown subcommand or wrong number of arguments for '%.*s'. Try %s HELP.",
+                   SLICE_ARGS(call->argv[1]), group);
+    free(group);
+    return STATUS_INVALID;
 }
 
 void reply_failure(struct reply *reply, const struct error *err)

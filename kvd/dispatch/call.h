@@ -47,6 +47,9 @@ void call_set_error(struct call *call, const char *format, ...) PRINTF_LIKE(2, 3
 #define call_fail_arity(call) \
     call_fail(call, "ERR wrong number of arguments for '%s' command", (call)->command->name)
 
+/* For a subcommand that has more arguments than its arity could rule out. */
+enum status call_fail_subcommand(struct call *call);
+
 /* Logs an effect in place of the command; call it after the change, as often as needed. Effects
  * must be commands that Redis 7.0 also runs, wherever one says the same. */
 void call_log(struct call *call, const struct slice *argv, size_t argc);

@@ -68,6 +68,16 @@ struct table_entry *table_entry_subcommand(const struct table_entry *entry, stru
     return NULL;
 }
 
+struct table_entry *command_table_find_full(const struct command_table *table, struct slice name)
+{
+    const char *bar = memchr(name.data, '|', name.size);
+    if (bar == NULL)
+        return command_table_find(table, name);
+    size_t group_size = (size_t)(bar - name.data);
+    const struct table_entry *group = command_table_find(table, slice_head(name, group_size));
+    return group != NULL ? table_entry_subcommand(group, slice_after(name, group_size + 1)) : NULL;
+}
+
 struct table_entry *command_table_resolve(const struct command_table *table,
                                           const struct slice *argv, size_t argc)
 {

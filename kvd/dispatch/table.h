@@ -36,6 +36,9 @@ struct table_entry *command_table_find_original(const struct command_table *tabl
 
 struct table_entry *table_entry_subcommand(const struct table_entry *entry, struct slice name);
 
+/* As command_table_find(), but it also takes "config|get". */
+struct table_entry *command_table_find_full(const struct command_table *table, struct slice name);
+
 /* What a request names: for a group, the subcommand. NULL if that is unknown. */
 struct table_entry *command_table_resolve(const struct command_table *table,
                                           const struct slice *argv, size_t argc);

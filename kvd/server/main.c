@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "kvd/config/config.h"
+#include "kvd/process/notes.h"
 #include "kvd/server/server.h"
 #include "kvd/util/log.h"
 
@@ -41,15 +42,10 @@ static enum status open_log(struct log *log, const struct settings *settings, st
     return st;
 }
 
-static void log_note(void *log, const char *name, const char *reason)
-{
-    log_notice(log, "The setting %s has no meaning in kvd: %s", name, reason);
-}
-
 static int serve(struct config *config, struct log *log)
 {
     log_notice(log, "kvd %s is starting", KVD_VERSION);
-    config_take_notes(config, log_note, log);
+    log_config_notes(log, config);
     struct server *server = xmalloc(sizeof *server);
     struct error err;
     enum status st = server_open(server, config, log, &err);

@@ -1,0 +1,10 @@
+/* What the rows of CLIENT's subcommands share. */
+#ifndef KVD_COMMANDS_CONNECTION_CLIENT_H
+#define KVD_COMMANDS_CONNECTION_CLIENT_H
+
+#include "kvd/dispatch/command.h"
+
+#define CLIENT_FLAGS (CMD_NOSCRIPT | CMD_LOADING | CMD_STALE)
+#define CLIENT_ADMIN_FLAGS (CLIENT_FLAGS | CMD_ADMIN)
+
+#endif

@@ -1,0 +1,87 @@
+/* The start of a conversation, and starting it over. */
+#include "base/decimal.h"
+#include "kvd/client/client.h"
+#include "kvd/commands/connection/auth.h"
+#include "kvd/commands/connection/label.h"
+#include "kvd/config/settings.h"
+#include "kvd/process/lifecycle.h"
+
+#define HANDSHAKE (CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY)
+
+static enum status reply_greeting(struct reply *reply, const struct client *client)
+{
+    reply_map(reply, 8);
+    reply_bulk_string(reply, "server");
+    reply_bulk_string(reply, "redis");
+    reply_bulk_string(reply, "version");
+    reply_bulk_string(reply, REDIS_VERSION);
+    reply_bulk_string(reply, "proto");
+    reply_integer(reply, reply->resp3 ? 3 : 2);
+    reply_bulk_string(reply, "id");
+    reply_integer(reply, (int64_t)client->id);
+    reply_bulk_string(reply, "mode");
+    reply_bulk_string(reply, "standalone");
+    reply_bulk_string(reply, "role");
+    reply_bulk_string(reply, "master");
+    reply_bulk_string(reply, "modules");
+    reply_array(reply, 0);
+    reply_bulk_string(reply, "kvd_version");
+    return reply_bulk_string(reply, KVD_VERSION);
+}
+
+COMMAND(cmd_hello, "hello", .arity = -1, .flags = HANDSHAKE | CMD_SECRET, .acl = ACL_CONNECTION,
+        .since = "6.0.0", .summary = "Choose the protocol, log in and learn about the server")
+{
+    int64_t protocol = call->reply->resp3 ? 3 : 2;
+    if (call->argc > 1 && !decimal_to_int64(call->argv[1], &protocol))
+        return call_fail(call, "ERR Protocol version is not an integer or out of range");
+    if (protocol != 2 && protocol != 3)
+        return call_fail(call, "NOPROTO unsupported protocol version");
+
+    size_t user_at = 0;
+    size_t name_at = 0;
+    for (size_t i = 2; i < call->argc; i++) {
+        struct slice option = call->argv[i];
+        if (slice_is(option, "auth") && i + 2 < call->argc) {
+            user_at = i + 1;
+            i += 2;
+        } else if (slice_is(option, "setname") && i + 1 < call->argc) {
+            name_at = ++i;
+            if (!arg_client_name(call, call->argv[name_at]))
+                return STATUS_INVALID;
+        } else {
+            return call_fail(call, "ERR Syntax error in HELLO option '%.*s'", SLICE_ARGS(option));
+        }
+    }
+
+    struct client *client = call->client;
+    if (user_at != 0) {
+        enum status st = authenticate(call, call->argv[user_at], call->argv[user_at + 1]);
+        if (st != STATUS_OK)
+            return st;
+    }
+    if (!client->authenticated)
+        return call_fail(call, "NOAUTH HELLO must be called with the client already authenticated, "
+                               "otherwise the HELLO <proto> AUTH <user> <pass> option can be used "
+                               "to authenticate the client and select the RESP protocol version at "
+                               "the same time");
+    if (name_at != 0)
+        label_set(&client->name, call->argv[name_at]);
+    call->reply->resp3 = protocol == 3;
+    return reply_greeting(call->reply, client);
+}
+
+COMMAND(cmd_reset, "reset", .arity = 1, .flags = HANDSHAKE | CMD_NOT_QUEUED | CMD_WHILE_SUBSCRIBED,
+        .acl = ACL_CONNECTION, .since = "6.2.0",
+        .summary = "Make the connection as it was when new")
+{
+    struct client *client = call->client;
+    client->authenticated = call->settings->requirepass.size == 0;
+    client_run_hooks(client);
+    client->db = &call->keyspace->dbs[0];
+    client->reply.resp3 = false;
+    client->reply_mode = REPLIES_ON;
+    client->no_evict = client->no_touch = false;
+    label_set(&client->name, SLICE(""));
+    return reply_simple(call->reply, SLICE("RESET"));
+}

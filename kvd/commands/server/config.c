@@ -1,0 +1,79 @@
+#include "kvd/config/config.h"
+
+#include "kvd/client/client.h"
+#include "kvd/dispatch/call.h"
+#include "kvd/dispatch/services.h"
+#include "kvd/dispatch/table.h"
+#include "kvd/process/notes.h"
+#include "kvd/util/log.h"
+
+#define CONFIG_FLAGS (CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE)
+#define ON_ALL_NODES "request_policy:all_nodes response_policy:all_succeeded"
+
+COMMAND_GROUP(cmd_config, "config", .since = "2.0.0", .summary = "Read and change the settings");
+
+struct listing {
+    struct reply *reply;
+    size_t count;
+};
+
+static void list_setting(void *context, struct slice name, struct slice value)
+{
+    struct listing *listing = context;
+    reply_bulk(listing->reply, name);
+    reply_bulk(listing->reply, value);
+    listing->count++;
+}
+
+COMMAND(cmd_get, "config|get", .arity = -3, .flags = CONFIG_FLAGS, .since = "2.0.0",
+        .summary = "Give the settings whose names match", .usage = "<pattern> [<pattern> ...]")
+{
+    size_t mark = reply_mark(call->reply);
+    struct listing listing = {.reply = call->reply};
+    config_get(call->services->config, call->argv + 2, call->argc - 2, list_setting, &listing);
+    return reply_map_at(call->reply, mark, listing.count);
+}
+
+COMMAND(cmd_set, "config|set", .arity = -4, .flags = CONFIG_FLAGS, .tips = ON_ALL_NODES,
+        .since = "2.0.0", .summary = "Change settings, all or none",
+        .usage = "<name> <value> [<name> <value> ...]")
+{
+    if (call->argc % 2 != 0)
+        return call_fail_syntax(call);
+    enum enabled_for enabled = call->settings->enable_protected_configs;
+    bool allow_protected = enabled == ENABLED_FOR_ALL ||
+                           (enabled == ENABLED_FOR_LOCAL && call->client->connection.is_local);
+    struct config *config = call->services->config;
+    struct error err;
+    if (config_set(config, call->argv + 2, call->argc / 2 - 1, allow_protected, &err) != STATUS_OK)
+        return call_fail(call, "ERR %s", err.message);
+    log_config_notes(call->services->log, config);
+    return reply_ok(call->reply);
+}
+
+COMMAND(cmd_rewrite, "config|rewrite", .arity = 2, .flags = CONFIG_FLAGS, .tips = ON_ALL_NODES,
+        .since = "2.8.0", .summary = "Write the settings to the config file")
+{
+    struct config *config = call->services->config;
+    if (config_file_path(config)[0] == '\0')
+        return call_fail(call, "ERR The server is running without a config file");
+    struct error err;
+    if (config_rewrite(config, NULL, &err) != STATUS_OK) {
+        log_error(call->services->log, &err);
+        return call_fail(call, "ERR Rewriting config file: %s", err.message);
+    }
+    log_notice(call->services->log, "CONFIG REWRITE wrote \"%s\"", config_file_path(config));
+    return reply_ok(call->reply);
+}
+
+COMMAND(cmd_resetstat, "config|resetstat", .arity = 2, .flags = CONFIG_FLAGS, .tips = ON_ALL_NODES,
+        .since = "2.0.0", .summary = "Zero the counters of INFO")
+{
+    const struct services *services = call->services;
+    for (size_t id = 0; id < command_table_count(services->commands); id++)
+        command_stats_reset(&command_table_at(services->commands, id)->stats);
+    stats_reset(services->stats);
+    call->keyspace->stats = (struct keyspace_stats){0};
+    store_reset_stats(call->keyspace->store);
+    return reply_ok(call->reply);
+}
