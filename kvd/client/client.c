@@ -122,6 +122,12 @@ void client_note_output(struct client *client)
 
 struct reply *client_push(struct client *client)
 {
+    /* One unit can push without bound, so this cannot wait for the end of the turn. */
+    client->clients->limit_output(client);
+    if (UNLIKELY(client->closing || (client->close_after_reply && !client->running))) {
+        reply_rewind(&client->pushes, 0);
+        return &client->pushes;
+    }
     client->awaits_log = true;
     client_note_output(client);
     client->pushes.resp3 = client->reply.resp3;
@@ -137,7 +143,7 @@ void client_close_soon(struct client *client)
 void client_count_memory(struct client *client)
 {
     size_t memory = sizeof *client + client->input.capacity + client->reply.out.capacity +
-                    client->pushes.out.capacity + client->extra_memory;
+                    client->pushes.out.capacity + client->extra_memory + client->interest_memory;
     client->clients->memory += memory - client->memory;
     client->memory = memory;
 }

@@ -57,6 +57,7 @@ struct client {
     struct transaction *transaction; /* NULL until it uses MULTI or WATCH */
     bool in_multi;
     struct blocked *blocked;
+    struct subscriber *subscriber; /* NULL until it subscribes */
     size_t subscription_count;
 
     struct reply pushes; /* held back while its own command writes a reply */
@@ -76,8 +77,9 @@ struct client {
     int64_t active_at;
     int64_t over_soft_limit_since;
     uint64_t bytes_in, bytes_out, command_count;
-    size_t memory;       /* as last counted */
-    size_t extra_memory; /* that modules hold for it, such as queued commands */
+    size_t memory;          /* as last counted */
+    size_t extra_memory;    /* that modules hold for it, such as queued commands */
+    size_t interest_memory; /* of its subscriptions and tracked prefixes */
 
     struct link all_link;
     struct link queue_link; /* in `ready`, `paced`, `paused` or `closing` */
@@ -98,6 +100,7 @@ struct clients {
     uint64_t last_id;
     size_t memory;
     struct link hooks;
+    void (*limit_output)(struct client *client); /* closes it if too much is unsent */
 
     struct link ready; /* woken, and to be served in this turn */
     struct link paced;
@@ -147,7 +150,9 @@ void client_wake(struct client *client);
 /* Has client->reply sent at the end of the turn. */
 void client_note_output(struct client *client);
 
-/* Where to write a message that is not the reply to its command. It is sent by itself. */
+/* Where to write a message that is not the reply to its command. It is sent by itself, after
+ * the reply of any command that the client is running. A client that is over its output limit is
+ * closed, and the message goes nowhere. */
 struct reply *client_push(struct client *client);
 
 /* Drops the connection at the end of the turn, without sending what is pending. */

@@ -15,6 +15,7 @@ struct services {
     struct log *log;
     struct memory *memory;
     struct saver *saver;
+    struct pubsub *pubsub;
     struct stats *stats;
     struct watches *watches;
 };

@@ -169,6 +169,7 @@ static bool run_request(struct executor *executor, struct client *client,
 
     if (run_unit(executor, client, invocation, executor_may_wait(client)))
         return true;
+    release_pushes(client);
     client->disk_waits++;
     client_park(client, WAIT_DISK);
     if (client->waiter.pending == 0)

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "kvd/blocking/blocking.h"
 #include "kvd/config/config.h"
+#include "kvd/pubsub/pubsub.h"
 #include "kvd/transaction/transaction.h"
 #include "kvd/types/hash.h"
 
@@ -61,6 +62,7 @@ static void open_features(struct server *server)
     struct services *services = &server->services;
     server->keyspace.expire_parts = hash_expire_fields;
     services->blocking = blocking_create(&server->keyspace, &server->clients);
+    services->pubsub = pubsub_create(&server->keyspace, &server->clients);
     services->watches = watches_create(&server->keyspace, &server->clients);
     server_open_snapshots(server);
 }
@@ -70,6 +72,7 @@ static void close_features(struct server *server)
     struct services *services = &server->services;
     server_close_snapshots(server);
     watches_destroy(services->watches);
+    pubsub_destroy(services->pubsub);
     blocking_destroy(services->blocking);
 }
 

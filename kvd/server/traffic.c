@@ -71,7 +71,7 @@ static const struct output_limit *output_limit_of(const struct traffic *traffic,
 static void enforce_output_limit(struct traffic *traffic, struct client *client)
 {
     const struct output_limit *limit = output_limit_of(traffic, client);
-    int64_t unsent = (int64_t)client_unsent(client);
+    int64_t unsent = (int64_t)(client_unsent(client) + client->pushes.out.size);
     if (limit->soft_bytes == 0 || unsent < limit->soft_bytes)
         client->over_soft_limit_since = 0;
     else if (client->over_soft_limit_since == 0)
@@ -83,6 +83,11 @@ static void enforce_output_limit(struct traffic *traffic, struct client *client)
         traffic->services->stats->output_limit_disconnections++;
         drop_client(traffic, client, "it is over its client-output-buffer-limit");
     }
+}
+
+static void limit_output(struct client *client)
+{
+    enforce_output_limit(client->clients->traffic, client);
 }
 
 static void write_output(struct traffic *traffic, struct client *client)
@@ -367,6 +372,7 @@ void traffic_init(struct traffic *traffic, const struct services *services)
     traffic->settings = config_settings(services->config);
     traffic->now = clock_steady_ms();
     services->clients->traffic = traffic;
+    services->clients->limit_output = limit_output;
 }
 
 void traffic_free(struct traffic *traffic)
