@@ -9,12 +9,12 @@ enum {
 
 struct compactor {
     struct store *store;
-    bool running;
     int64_t retry_at;
+    bool running;
 
     /* What it last found nothing to do in. */
-    uint64_t settled_version;
     bool settled_when_idle;
+    uint64_t settled_version;
 
     /* Requests for a full compaction wait for a commit, then for a run that starts after it. */
     struct store_watch commit;
