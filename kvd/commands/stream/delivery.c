@@ -71,10 +71,11 @@ enum status delivery_end(struct delivery *delivery)
 {
     log_batch(delivery);
 
-    /* In replay, the time of delivery is the best trace of when the consumer was there. */
+    /* In replay, the time of delivery is the best trace of when the consumer was there. But a
+     * claim may have backdated it, and that must not make the consumer look long gone. */
     const struct keyspace *keyspace = delivery->call->keyspace;
-    int64_t now = keyspace->replaying ? delivery->time : keyspace->now;
     struct stream_consumer *consumer = &delivery->consumer;
+    int64_t now = keyspace->replaying ? MAX_OF(delivery->time, consumer->seen_at) : keyspace->now;
     if (consumer->seen_at == now && (!delivery->active || consumer->active_at == now))
         return STATUS_OK;
     consumer->seen_at = now;
