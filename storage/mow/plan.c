@@ -2,8 +2,8 @@
 
 #define DEAD_SHARE_WHEN_BUSY 0.30
 #define DEAD_SHARE_WHEN_IDLE 0.20
-#define DEAD_SHARE_OF_SEGMENT 0.70 /* so cheap to rewrite that the rest of the table is no matter \
-                                    */
+/* So cheap to rewrite that the rest of the table is no matter. */
+#define DEAD_SHARE_OF_SEGMENT 0.70
 #define DEAD_SHARE_OVERDUE 0.36
 
 enum {
