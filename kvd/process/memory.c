@@ -64,7 +64,10 @@ void memory_balance(struct memory *memory, struct store *store, size_t client_me
     size_t budget = settings_memory_budget(memory->settings);
     size_t fixed = stats.index_memory + client_memory;
     memory->exhausted = fixed > budget;
-    memory->resident = MAX_OF(measure_resident(memory), fixed + stats.cache_used);
+    memory->cached = stats.cache_used;
+    memory->used = fixed + stats.cache_used;
+    memory->peak_used = MAX_OF(memory->peak_used, memory->used);
+    memory->resident = MAX_OF(measure_resident(memory), memory->used);
     memory->peak_resident = MAX_OF(memory->peak_resident, memory->resident);
 
     /* Flushes and compactions come and go, and their room is kept for the next. */

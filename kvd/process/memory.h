@@ -17,6 +17,9 @@ struct memory {
     int64_t balanced_at;
     int64_t trimmed_at;
 
+    size_t used;   /* by the row cache, the index and clients */
+    size_t cached; /* the row cache's share of that */
+    size_t peak_used;
     size_t resident;
     size_t peak_resident;
     size_t at_start;

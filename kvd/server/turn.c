@@ -36,6 +36,7 @@ static bool finish_turn(struct server *server)
     struct traffic *traffic = &server->traffic;
     int64_t now = traffic->now = clock_steady_ms();
     server->stats.turns++;
+    stats_sample(&server->stats, now);
     store_poll(server->store);
     loop_fire_timers(server->loop, now);
     traffic_serve_woken(traffic);

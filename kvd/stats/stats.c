@@ -8,6 +8,7 @@ enum {
     /* Scripts can make up codes. */
     MAX_ERROR_CODES = 128,
     MAX_CODE_SIZE = 32,
+    SAMPLE_INTERVAL_MS = 100,
 };
 
 static size_t bucket_of(uint64_t ns)
@@ -36,6 +37,48 @@ void command_stats_reset(struct command_stats *stats)
 {
     free(stats->histogram);
     *stats = (struct command_stats){0};
+}
+
+uint64_t command_stats_percentile(const struct command_stats *stats, double percent)
+{
+    uint64_t total = 0;
+    for (size_t bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+        total += stats->histogram[bucket];
+    size_t bucket = 0;
+    uint64_t seen = stats->histogram[0];
+    while (seen < total && (seen == 0 || (double)seen * 100 < (double)total * percent))
+        seen += stats->histogram[++bucket];
+    return histogram_bucket_limit(bucket);
+}
+
+static const struct rate_sample *newest_sample(const struct stats *stats)
+{
+    return &stats->samples[(stats->sample_count - 1) % RATE_SAMPLES];
+}
+
+void stats_sample(struct stats *stats, int64_t now)
+{
+    if (stats->sample_count > 0 && now - newest_sample(stats)->at < SAMPLE_INTERVAL_MS)
+        return;
+    stats->samples[stats->sample_count++ % RATE_SAMPLES] =
+        (struct rate_sample){now, stats->commands, stats->bytes_in, stats->bytes_out, stats->turns};
+}
+
+struct rates stats_rates(const struct stats *stats)
+{
+    if (stats->sample_count < 2)
+        return (struct rates){0};
+    const struct rate_sample *last = newest_sample(stats);
+    const struct rate_sample *first =
+        &stats
+             ->samples[stats->sample_count < RATE_SAMPLES ? 0 : stats->sample_count % RATE_SAMPLES];
+    double seconds = (double)(last->at - first->at) / 1000;
+    return (struct rates){
+        .commands = (double)(last->commands - first->commands) / seconds,
+        .bytes_in = (double)(last->bytes_in - first->bytes_in) / seconds,
+        .bytes_out = (double)(last->bytes_out - first->bytes_out) / seconds,
+        .turns = (double)(last->turns - first->turns) / seconds,
+    };
 }
 
 void stats_count_error(struct stats *stats, struct slice text)

@@ -10,6 +10,7 @@ enum {
     /* Durations in ns, eight buckets to each doubling. */
     HISTOGRAM_STEP_BITS = 3,
     HISTOGRAM_BUCKETS = 64 << HISTOGRAM_STEP_BITS,
+    RATE_SAMPLES = 16,
 };
 
 struct command_stats {
@@ -26,6 +27,14 @@ uint64_t histogram_bucket_limit(size_t bucket);
 void command_stats_track(struct command_stats *stats, uint64_t ns);
 void command_stats_reset(struct command_stats *stats);
 
+/* In ns, rounded up to a bucket's limit. There must be a histogram. */
+uint64_t command_stats_percentile(const struct command_stats *stats, double percent);
+
+struct rate_sample {
+    int64_t at; /* steady ms */
+    uint64_t commands, bytes_in, bytes_out, turns;
+};
+
 struct stats {
     uint64_t connections, rejected_connections;
     uint64_t commands, error_replies;
@@ -33,7 +42,19 @@ struct stats {
     uint64_t input_limit_disconnections, output_limit_disconnections, evicted_clients;
     uint64_t turns;
     struct dict *errors; /* from an error's code to its uint64_t count; NULL while there is none */
+
+    struct rate_sample samples[RATE_SAMPLES]; /* a ring */
+    uint64_t sample_count;
 };
+
+/* Per second, over the last second or two. */
+struct rates {
+    double commands, bytes_in, bytes_out, turns;
+};
+
+/* Call it at least ten times a second. `now` is steady ms. */
+void stats_sample(struct stats *stats, int64_t now);
+struct rates stats_rates(const struct stats *stats);
 
 /* `text` is an error reply, after its "-". */
 void stats_count_error(struct stats *stats, struct slice text);

@@ -4,7 +4,9 @@
 #include "kvd/dispatch/call.h"
 #include "kvd/dispatch/services.h"
 #include "kvd/dispatch/table.h"
+#include "kvd/process/memory.h"
 #include "kvd/process/notes.h"
+#include "kvd/snapshot/saver.h"
 #include "kvd/util/log.h"
 
 #define CONFIG_FLAGS (CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE)
@@ -75,5 +77,7 @@ COMMAND(cmd_resetstat, "config|resetstat", .arity = 2, .flags = CONFIG_FLAGS, .t
     stats_reset(services->stats);
     call->keyspace->stats = (struct keyspace_stats){0};
     store_reset_stats(call->keyspace->store);
+    saver_reset_stats(services->saver);
+    services->memory->peak_used = 0;
     return reply_ok(call->reply);
 }

@@ -1,0 +1,80 @@
+/* The sections about the data. */
+#include <inttypes.h>
+
+#include "kvd/commands/server/info/field.h"
+#include "kvd/commands/server/info/sections.h"
+#include "kvd/keyspace/keyspace.h"
+#include "kvd/snapshot/saver.h"
+
+void info_persistence(struct buffer *out, const struct services *services)
+{
+    saver_write_info(services->saver, out);
+}
+
+static void write_files(struct buffer *out, const struct store_stats *stats)
+{
+    info_count(out, "version", stats->version);
+    info_bytes(out, "live_bytes", stats->live_bytes);
+    info_bytes(out, "file_bytes", stats->file_bytes);
+    info_count(out, "log_bytes", stats->log_bytes);
+    info_count(out, "log_position", stats->log_position);
+    info_count(out, "disk_free_bytes", stats->disk_free_bytes);
+    info_count(out, "rowsets", stats->rowsets);
+    info_count(out, "segments", stats->segments);
+    info_count(out, "live_rows", stats->live_rows);
+    info_count(out, "dead_rows", stats->dead_rows);
+}
+
+static void write_reads(struct buffer *out, const struct store_stats *stats)
+{
+    info_count(out, "index_memory", stats->index_memory);
+    info_count(out, "cache_limit", stats->cache_limit);
+    info_count(out, "cache_used", stats->cache_used);
+    info_count(out, "cache_resident", stats->cache_resident);
+    info_count(out, "cached_rows", stats->cached_rows);
+    info_count(out, "changed_bytes", stats->changed_bytes);
+    info_count(out, "cache_hits", stats->cache_hits);
+    info_count(out, "cache_misses", stats->cache_misses);
+    info_count(out, "cache_evictions", stats->evictions);
+    info_count(out, "bitmap_cache_hits", stats->bitmap_cache_hits);
+    info_count(out, "bitmap_cache_misses", stats->bitmap_cache_misses);
+    info_text(out, "cold_reads", stats->read_method);
+    info_count(out, "disk_reads", stats->disk_reads);
+    info_count(out, "disk_read_bytes", stats->disk_read_bytes);
+}
+
+static void write_writes(struct buffer *out, const struct store_stats *stats, uint64_t effect_bytes)
+{
+    uint64_t written = stats->log_written + stats->flush_written + stats->compaction_written;
+    info_count(out, "flushes", stats->flushes);
+    info_count(out, "flush_in_progress", stats->flushing);
+    info_text(out, "last_flush_status", stats->last_flush_failed ? "err" : "ok");
+    info_count(out, "compactions", stats->compactions);
+    info_count(out, "compaction_in_progress", stats->compacting);
+    info_count(out, "client_written_bytes", effect_bytes);
+    info_count(out, "log_written_bytes", stats->log_written);
+    info_count(out, "flush_written_bytes", stats->flush_written);
+    info_count(out, "compaction_written_bytes", stats->compaction_written);
+    info_decimal(out, "write_amplification", ratio_of(written, effect_bytes));
+}
+
+void info_storage(struct buffer *out, const struct services *services)
+{
+    struct store_stats stats;
+    store_get_stats(services->keyspace->store, &stats);
+    write_files(out, &stats);
+    write_reads(out, &stats);
+    write_writes(out, &stats, services->keyspace->stats.effect_bytes);
+}
+
+/* Parsers count on avg_ttl being there. As in Redis, 0 says that there is no estimate. */
+void info_keyspace(struct buffer *out, const struct services *services)
+{
+    const struct keyspace *keyspace = services->keyspace;
+    for (int i = 0; i < keyspace->db_count; i++) {
+        struct table_count count = table_estimate(keyspace->dbs[i].table);
+        if (count.rows > 0)
+            buffer_printf(out, "db%d:keys=%" PRIu64 ",expires=%" PRIu64 ",avg_ttl=0\r\n", i,
+                          count.rows, count.expiring);
+    }
+}

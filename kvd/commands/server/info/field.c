@@ -1,0 +1,40 @@
+#include "kvd/commands/server/info/field.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "kvd/text/number.h"
+
+void info_count(struct buffer *out, const char *name, uint64_t value)
+{
+    buffer_printf(out, "%s:%" PRIu64 "\r\n", name, value);
+}
+
+void info_decimal(struct buffer *out, const char *name, double value)
+{
+    buffer_printf(out, "%s:%.2f\r\n", name, value);
+}
+
+void info_bytes(struct buffer *out, const char *name, uint64_t value)
+{
+    char human[BYTES_MAX_SIZE];
+    info_count(out, name, value);
+    buffer_printf(out, "%s_human:%s\r\n", name, number_format_bytes(human, value).data);
+}
+
+void info_text(struct buffer *out, const char *name, const char *value)
+{
+    buffer_printf(out, "%s:", name);
+    info_append_safely(out, slice_from_string(value), "");
+    buffer_append(out, SLICE("\r\n"));
+}
+
+void info_append_safely(struct buffer *out, struct slice text, const char *separators)
+{
+    char *copy = buffer_extend(out, text.size);
+    slice_copy(copy, text);
+    for (size_t i = 0; i < text.size; i++) {
+        if (iscntrl((unsigned char)copy[i]) || strchr(separators, copy[i]) != NULL)
+            copy[i] = '_';
+    }
+}

@@ -1,0 +1,131 @@
+/* The sections about the process and its place among others. */
+#include <limits.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "kvd/client/client.h"
+#include "kvd/commands/server/info/field.h"
+#include "kvd/commands/server/info/sections.h"
+#include "kvd/config/config.h"
+#include "kvd/keyspace/keyspace.h"
+#include "kvd/process/lifecycle.h"
+#include "kvd/process/memory.h"
+#include "kvd/process/supervisor.h"
+
+enum {
+    SECONDS_PER_DAY = 24 * 60 * 60
+};
+
+static void write_setting(void *out, struct slice name, struct slice value)
+{
+    for (size_t i = 0; i < name.size; i++)
+        buffer_append_byte(out, (char)(name.data[i] == '-' ? '_' : name.data[i]));
+    buffer_append_byte(out, ':');
+    info_append_safely(out, value, "");
+    buffer_append(out, SLICE("\r\n"));
+}
+
+static void info_setting(struct buffer *out, const struct services *services, struct slice name)
+{
+    config_get(services->config, &name, 1, write_setting, out);
+}
+
+static void write_machine(struct buffer *out)
+{
+    struct utsname system;
+    if (uname(&system) == 0)
+        buffer_printf(out, "os:%s %s %s\r\n", system.sysname, system.release, system.machine);
+    info_count(out, "arch_bits", sizeof(void *) * CHAR_BIT);
+    info_text(out, "multiplexing_api", "epoll");
+}
+
+static void write_executable(struct buffer *out)
+{
+    char path[PATH_MAX];
+    ssize_t size = readlink("/proc/self/exe", path, sizeof path - 1);
+    path[MAX_OF(size, 0)] = '\0';
+    info_text(out, "executable", path);
+}
+
+void info_server(struct buffer *out, const struct services *services)
+{
+    const struct settings *settings = config_settings(services->config);
+    uint64_t uptime = (uint64_t)(clock_steady_ms() - services->lifecycle->started_at) / 1000;
+    info_text(out, "redis_version", REDIS_VERSION);
+    info_text(out, "kvd_version", KVD_VERSION);
+    info_text(out, "redis_mode", "standalone");
+    write_machine(out);
+    info_count(out, "process_id", (uint64_t)getpid());
+    info_text(out, "process_supervised", supervisor_name(settings));
+    info_text(out, "run_id", services->lifecycle->run_id);
+    info_count(out, "tcp_port",
+               (uint64_t)(settings->port != 0 ? settings->port : settings->tls_port));
+    info_count(out, "server_time_usec", (uint64_t)clock_unix_us());
+    info_count(out, "uptime_in_seconds", uptime);
+    info_count(out, "uptime_in_days", uptime / SECONDS_PER_DAY);
+    write_executable(out);
+    info_text(out, "config_file", config_file_path(services->config));
+    info_count(out, "io_threads_active", 0);
+}
+
+void info_memory(struct buffer *out, const struct services *services)
+{
+    const struct settings *settings = config_settings(services->config);
+    struct memory *memory = services->memory;
+    memory_balance(memory, services->keyspace->store, services->clients->memory, clock_steady_ms());
+    info_bytes(out, "used_memory", memory->used);
+    info_bytes(out, "used_memory_rss", memory->resident);
+    info_bytes(out, "used_memory_peak", memory->peak_used);
+    buffer_printf(out, "used_memory_peak_perc:%.2f%%\r\n",
+                  100 * ratio_of(memory->used, memory->peak_used));
+    info_count(out, "used_memory_overhead", memory->used - memory->cached);
+    info_count(out, "used_memory_dataset", memory->cached);
+    buffer_printf(out, "used_memory_dataset_perc:%.2f%%\r\n",
+                  100 * ratio_of(memory->cached, memory->used));
+    info_bytes(out, "total_system_memory", settings->machine_memory);
+    info_bytes(out, "maxmemory", settings_memory_budget(settings));
+    info_setting(out, services, SLICE("maxmemory-policy"));
+    info_decimal(out, "mem_fragmentation_ratio", ratio_of(memory->resident, memory->used));
+    info_count(out, "mem_fragmentation_bytes", memory->resident - memory->used);
+    info_count(out, "mem_clients_slaves", 0);
+    info_count(out, "mem_clients_normal", services->clients->memory);
+    info_text(out, "mem_allocator", "libc");
+    info_count(out, "lazyfree_pending_objects", 0);
+}
+
+void info_replication(struct buffer *out, const struct services *services)
+{
+    info_text(out, "role", "master");
+    info_count(out, "connected_slaves", 0);
+    info_text(out, "master_failover_state", "no-failover");
+    info_text(out, "master_replid", services->lifecycle->run_id);
+    info_count(out, "master_repl_offset", 0);
+    info_count(out, "repl_backlog_active", 0);
+}
+
+static void write_usage(struct buffer *out, int who, const char *suffix)
+{
+    struct rusage usage;
+    if (getrusage(who, &usage) != 0)
+        return;
+    buffer_printf(out, "used_cpu_sys%s:%ld.%06ld\r\n", suffix, (long)usage.ru_stime.tv_sec,
+                  (long)usage.ru_stime.tv_usec);
+    buffer_printf(out, "used_cpu_user%s:%ld.%06ld\r\n", suffix, (long)usage.ru_utime.tv_sec,
+                  (long)usage.ru_utime.tv_usec);
+}
+
+void info_cpu(struct buffer *out, const struct services *services)
+{
+    (void)services;
+    write_usage(out, RUSAGE_SELF, "");
+    write_usage(out, RUSAGE_CHILDREN, "_children");
+    write_usage(out, RUSAGE_THREAD, "_main_thread");
+}
+
+void info_cluster(struct buffer *out, const struct services *services)
+{
+    (void)services;
+    info_count(out, "cluster_enabled", 0);
+}

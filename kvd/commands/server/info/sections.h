@@ -1,0 +1,27 @@
+/* The sections of INFO. Each appends its lines, without the heading. None waits for the disk. */
+#ifndef KVD_COMMANDS_SERVER_INFO_SECTIONS_H
+#define KVD_COMMANDS_SERVER_INFO_SECTIONS_H
+
+#include "base/buffer.h"
+#include "kvd/dispatch/services.h"
+
+/* process.c */
+void info_server(struct buffer *out, const struct services *services);
+void info_memory(struct buffer *out, const struct services *services);
+void info_replication(struct buffer *out, const struct services *services);
+void info_cpu(struct buffer *out, const struct services *services);
+void info_cluster(struct buffer *out, const struct services *services);
+
+/* activity.c */
+void info_clients(struct buffer *out, const struct services *services);
+void info_stats(struct buffer *out, const struct services *services);
+void info_commandstats(struct buffer *out, const struct services *services);
+void info_errorstats(struct buffer *out, const struct services *services);
+void info_latencystats(struct buffer *out, const struct services *services);
+
+/* data.c */
+void info_persistence(struct buffer *out, const struct services *services);
+void info_storage(struct buffer *out, const struct services *services);
+void info_keyspace(struct buffer *out, const struct services *services);
+
+#endif
