@@ -131,8 +131,23 @@ bool store_admits_writes(const struct store *store);
 /* Why flushes are failing, or NULL. They are tried again; until one works, a pause has no end. */
 const struct error *store_flush_failure(const struct store *store);
 
-/* False while the disk has only the room that the log, a flush and a compaction need. */
+/* ---- Disk space ---- */
+
+struct store_space {
+    uint64_t used;  /* by segments and the log */
+    uint64_t live;  /* by the live rows of the current version */
+    uint64_t limit; /* the one set, or what the volume leaves after a reserve if that is less */
+};
+
+/* 0 is none. The store does not enforce it, but near it flushes and compacts sooner. */
+void store_set_disk_limit(struct store *store, uint64_t limit);
+
+/* These are as of the last store_maintain() or new version. */
+struct store_space store_get_space(const struct store *store);
 bool store_has_room(const struct store *store);
+
+/* Whether a flush or compaction that is under way should bring it back within the limit. */
+bool store_is_making_room(const struct store *store);
 
 /* ---- Background work ---- */
 

@@ -9,6 +9,7 @@ struct services {
     struct clients *clients;
     struct command_table *commands;
     struct config *config;
+    struct eviction *eviction;
     struct executor *executor;
     struct keyspace *keyspace;
     struct lifecycle *lifecycle;

@@ -4,6 +4,7 @@
 
 #include "kvd/config/settings.h"
 #include "kvd/dispatch/services.h"
+#include "kvd/eviction/eviction.h"
 #include "kvd/process/memory.h"
 #include "kvd/snapshot/saver.h"
 #include "kvd/transaction/transaction.h"
@@ -57,10 +58,12 @@ bool refuse_write(const struct executor *executor, uint32_t flags, struct reply 
     const struct store *store = executor->keyspace->store;
     if ((flags & CMD_DENYOOM) != 0 && executor->services->memory->exhausted)
         return REFUSE(reply, "OOM command not allowed when used memory > 'maxmemory'.");
-    if ((flags & CMD_DENYOOM) != 0 && !store_has_room(store))
-        return REFUSE(reply,
-                      "OOM command not allowed when the disk is nearly full. Delete keys, or "
-                      "free space on the volume that holds 'dir'.");
+    if ((flags & CMD_DENYOOM) != 0 && !store_has_room(store) &&
+        !eviction_expects_room(executor->services->eviction))
+        return REFUSE(reply, "OOM command not allowed when %s.",
+                      store_get_space(store).limit == (uint64_t)executor->settings->maxdisk
+                          ? "used disk > 'maxdisk'"
+                          : "the disk that holds 'dir' is nearly full");
     const struct error *failure = (flags & CMD_WRITE) != 0 ? store_flush_failure(store) : NULL;
     if (failure != NULL && ((flags & CMD_DENYOOM) != 0 || !store_admits_writes(store)))
         return REFUSE(reply, "MISCONF Errors writing to the store: %s", failure->message);
@@ -138,8 +141,12 @@ static bool is_paused(const struct executor *executor, uint32_t flags)
 static bool must_pace(const struct executor *executor, uint32_t flags)
 {
     const struct store *store = executor->keyspace->store;
-    return (flags & (CMD_WRITE | CMD_MAY_WRITE)) != 0 && (flags & CMD_PUBSUB) == 0 &&
-           !store_admits_writes(store) && store_flush_failure(store) == NULL;
+    if ((flags & (CMD_WRITE | CMD_MAY_WRITE)) == 0 || (flags & CMD_PUBSUB) != 0)
+        return false;
+    if (!store_admits_writes(store))
+        return store_flush_failure(store) == NULL;
+    return !store_has_room(store) && (flags & (CMD_DENYOOM | CMD_MAY_WRITE)) != 0 &&
+           eviction_expects_room(executor->services->eviction);
 }
 
 enum admission admit_request(struct executor *executor, struct client *client,

@@ -68,6 +68,9 @@ void entry_note_change(struct entry *entry)
         return;
     }
     keyspace->changes++;
+    if (UNLIKELY(keyspace->usage.kind != USAGE_NONE) &&
+        (keyspace->usage.kind == USAGE_LAST_CHANGE || !entry_exists(entry)))
+        usage_note(&keyspace->usage, entry->key.digest);
     if (UNLIKELY(link_is_linked(&keyspace->observers)) && !entry->quiet)
         db_signal_change(entry->db, entry->key.bytes, false);
 }
@@ -263,6 +266,9 @@ enum status db_lookup(struct db *db, struct slice key, enum lookup how, struct e
     enum status st = table_get(db->table, &entry->key, peek ? ROW_PEEK : ROW_USE, &row);
     if (st == STATUS_OK) {
         take_row(entry, &row);
+        if (UNLIKELY(keyspace->usage.kind != USAGE_NONE) &&
+            keyspace->usage.kind != USAGE_LAST_CHANGE && !peek)
+            usage_note(&keyspace->usage, entry->key.digest);
         if (UNLIKELY(is_due(entry, entry->expiry) || is_due(entry, entry->part_expiry)))
             st = expire(entry, SIZE_MAX);
     }

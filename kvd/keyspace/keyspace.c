@@ -90,6 +90,7 @@ void keyspace_free(struct keyspace *keyspace)
 {
     for (int i = 0; i < NOTE_COUNT; i++)
         buffer_free(&keyspace->notes[i]);
+    usage_free(&keyspace->usage);
     free(keyspace->dbs);
     keyspace->dbs = NULL;
 }

@@ -6,6 +6,7 @@
 #include "base/list.h"
 #include "base/random.h"
 #include "base/vector.h"
+#include "kvd/keyspace/usage.h"
 #include "storage/store.h"
 #include "storage/table.h"
 
@@ -51,6 +52,7 @@ struct keyspace {
     bool no_touch;   /* look-ups are no use of a key: CLIENT NO-TOUCH */
     struct random random;
     part_expirer expire_parts;
+    struct usage usage;
 
     uint64_t changes; /* goes up once for each key that a command changes; expiry does not count */
     struct keyspace_stats stats;

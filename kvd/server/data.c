@@ -81,11 +81,11 @@ enum status server_recover(struct server *server, struct error *err)
                " commands in %.3f seconds. Cold reads use %s.",
                opened.version, server->store_path, recovery.replay.command_count,
                (double)(clock_steady_ms() - started_at) / 1000, opened.read_method);
-    server_apply_log_sync(server);
+    server_tune_store(server);
     return store_enable_log(server->store, server->settings->appendonly, err);
 }
 
-void server_apply_log_sync(struct server *server)
+void server_tune_store(struct server *server)
 {
     static const enum log_sync policies[] = {
         [APPENDFSYNC_NO] = LOG_SYNC_NEVER,
@@ -93,6 +93,7 @@ void server_apply_log_sync(struct server *server)
         [APPENDFSYNC_ALWAYS] = LOG_SYNC_ALWAYS,
     };
     store_set_log_sync(server->store, policies[server->settings->appendfsync]);
+    store_set_disk_limit(server->store, (uint64_t)server->settings->maxdisk);
 }
 
 void server_rebuild(void *context)

@@ -63,7 +63,7 @@ static enum status apply_storage(struct server *server, const struct settings *b
         return error_from_errno(err, errno, "could not change to \"%s\"", after->dir);
     if (after->appendonly != before->appendonly && server->executor.current->in_multi)
         return error_set(err, STATUS_INVALID, "appendonly cannot be changed inside a transaction");
-    server_apply_log_sync(server);
+    server_tune_store(server);
     memory_balance(&server->memory, server->store, server->clients.memory, clock_steady_ms());
     if (after->appendonly == before->appendonly)
         return STATUS_OK;

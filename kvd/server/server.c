@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "kvd/blocking/blocking.h"
 #include "kvd/config/config.h"
+#include "kvd/eviction/eviction.h"
 #include "kvd/pubsub/pubsub.h"
 #include "kvd/transaction/transaction.h"
 #include "kvd/types/hash.h"
@@ -63,6 +64,7 @@ static void open_features(struct server *server)
     server->keyspace.expire_parts = hash_expire_fields;
     services->blocking = blocking_create(&server->keyspace, &server->clients);
     services->pubsub = pubsub_create(&server->keyspace, &server->clients);
+    services->eviction = eviction_create(&server->keyspace);
     services->watches = watches_create(&server->keyspace, &server->clients);
     server_open_snapshots(server);
 }
@@ -73,6 +75,7 @@ static void close_features(struct server *server)
     server_close_snapshots(server);
     watches_destroy(services->watches);
     pubsub_destroy(services->pubsub);
+    eviction_destroy(services->eviction);
     blocking_destroy(services->blocking);
 }
 

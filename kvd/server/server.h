@@ -59,7 +59,8 @@ MUST_CHECK enum status server_open_store(struct server *server, struct error *er
 /* Replays the log, and starts it. */
 MUST_CHECK enum status server_recover(struct server *server, struct error *err);
 
-void server_apply_log_sync(struct server *server);
+/* Gives the store the settings that it follows. */
+void server_tune_store(struct server *server);
 
 /* The executor's rebuild function. */
 void server_rebuild(void *context);

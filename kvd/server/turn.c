@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "kvd/config/settings.h"
+#include "kvd/eviction/eviction.h"
 #include "kvd/server/server.h"
 #include "kvd/util/log.h"
 
@@ -41,6 +42,7 @@ static bool finish_turn(struct server *server)
     loop_fire_timers(server->loop, now);
     traffic_serve_woken(traffic);
     bool more = !server->executor.stopped && executor_expire(&server->executor, EXPIRY_BUDGET_US);
+    more |= !server->executor.stopped && eviction_step(server->services.eviction, now);
 
     write_log(server);
     traffic_send_replies(traffic, true);

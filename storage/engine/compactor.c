@@ -13,7 +13,7 @@ struct compactor {
     bool running;
 
     /* What it last found nothing to do in. */
-    bool settled_when_idle;
+    enum eagerness settled_eagerness;
     uint64_t settled_version;
 
     /* Requests for a full compaction wait for a commit, then for a run that starts after it. */
@@ -30,7 +30,7 @@ struct compactor {
     /* The job's while it runs. */
     struct job job;
     struct view *base;
-    bool idle;
+    enum eagerness eagerness;
     uint64_t horizon; /* of the full compaction under way, or 0 */
     struct compaction_plan plan;
     struct compaction_step step;
@@ -71,8 +71,8 @@ static void plan_and_copy(struct job *job)
         if (compactor->horizon != 0)
             plan_full_compaction(compactor->base, compactor->horizon, &compactor->plan);
         else
-            plan_compaction(compactor->base, compactor->store->supply.segment_size, compactor->idle,
-                            &compactor->plan);
+            plan_compaction(compactor->base, compactor->store->supply.segment_size,
+                            compactor->eagerness, &compactor->plan);
         compactor->status = copy_planned_rows(compactor);
     }
     compactor->bytes_written = 0;
@@ -122,7 +122,7 @@ static void end_step(struct job *job)
         compactor->retry_at = store->now + RETRY_INTERVAL_MS;
     } else if (compactor->horizon == 0) {
         compactor->settled_version = base_number;
-        compactor->settled_when_idle = compactor->idle;
+        compactor->settled_eagerness = compactor->eagerness;
     }
     compactor->horizon = 0;
     finish_watches(&compactor->in_run, compactor->status == STATUS_OK ? NULL : &compactor->error);
@@ -151,13 +151,22 @@ static void note_backlog(struct compactor *compactor)
     compactor->overdue = overdue;
 }
 
-static bool step_is_due(const struct compactor *compactor, bool idle)
+static enum eagerness eagerness_of(const struct store *store)
+{
+    if (!store_has_room(store))
+        return EAGER_FULL;
+    if (store->space.used > store->space.limit - store->space.limit / 8)
+        return EAGER_NEARLY_FULL;
+    return flusher_is_idle(store) ? EAGER_IDLE : EAGER_BUSY;
+}
+
+static bool step_is_due(const struct compactor *compactor, enum eagerness eagerness)
 {
     const struct store *store = compactor->store;
     if (compactor->horizon != 0)
         return true;
     bool settled = compactor->settled_version == store_version(store) &&
-                   (compactor->settled_when_idle || !idle);
+                   compactor->settled_eagerness >= eagerness;
     return !settled && store->now >= compactor->retry_at;
 }
 
@@ -171,12 +180,12 @@ void compactor_maintain(struct store *store)
         compactor->horizon = store->view->version->facts.next_segment_id;
         compactor->plan.sources.count = 0;
     }
-    bool idle = flusher_is_idle(store);
-    if (!step_is_due(compactor, idle))
+    enum eagerness eagerness = eagerness_of(store);
+    if (!step_is_due(compactor, eagerness))
         return;
     note_backlog(compactor);
     compactor->running = true;
-    compactor->idle = idle;
+    compactor->eagerness = eagerness;
     compactor->base = view_ref(store->view);
     compactor->result = NULL;
     compactor->job = (struct job){.run = plan_and_copy, .done = end_copy};

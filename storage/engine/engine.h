@@ -76,9 +76,13 @@ struct store {
     struct compactor *compactor; /* compactor.c */
     struct due_loader *due;      /* due.c */
 
-    /* store.c */
-    struct disk_space disk;
-    int64_t disk_checked_at;
+    /* space.c */
+    struct store_space space;
+    uint64_t disk_limit;
+    uint64_t batch_limit; /* on a batch, and on its log */
+    uint64_t volume_limit;
+    uint64_t volume_free;
+    int64_t volume_checked_at;
 };
 
 /* ---- store.c ---- */
@@ -94,6 +98,11 @@ void store_report(struct store *store, const struct error *err);
 
 /* Calls and unlinks every watch in the list. */
 void finish_watches(struct link *watches, const struct error *err);
+
+/* ---- space.c ---- */
+
+/* Asks the volume if `measure`, or if it has not lately. */
+void space_maintain(struct store *store, bool measure);
 
 /* ---- tables.c ---- */
 

@@ -341,8 +341,10 @@ static bool flush_is_due(const struct flusher *flusher)
     if (changes == 0 && log_bytes == 0)
         return false;
     if (batch->bytes >= flusher_batch_size(store) || changes >= MAX_CHANGES ||
-        log_bytes >= MAX_LOG_BYTES)
+        log_bytes >= MIN_OF((uint64_t)MAX_LOG_BYTES, store->batch_limit))
         return true;
+    if (!store_has_room(store))
+        return store->now - flusher->frozen_at >= FREE_DISK_INTERVAL_MS;
     if (batch->frees_disk && store->now - flusher->frozen_at >= FREE_DISK_INTERVAL_MS &&
         batch->bytes < WORTH_A_SHORT_PAUSE)
         return true;

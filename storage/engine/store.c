@@ -11,8 +11,7 @@
 #define SMALLEST_CACHE (64 * KIB)
 
 enum {
-    GARBAGE_PER_TURN = 2048,
-    DISK_CHECK_INTERVAL_MS = 100,
+    GARBAGE_PER_TURN = 2048
 };
 
 /* ---- Versions ---- */
@@ -53,6 +52,7 @@ void store_swap_view(struct store *store, struct view *view)
     tables_follow_view(store);
     due_loader_follow_view(store->due);
     store_retire_view(store, old);
+    space_maintain(store, false);
     compactor_maintain(store);
 }
 
@@ -95,15 +95,6 @@ static struct secret new_secret(const struct store_options *options)
     return secret;
 }
 
-static void check_disk(struct store *store)
-{
-    struct fs *fs = store->folder.fs;
-    /* A volume that will not say is taken to have room. */
-    if (fs->space(fs, store->folder.path, &store->disk) != 0 || store->disk.total == 0)
-        store->disk = (struct disk_space){INT64_MAX, INT64_MAX};
-    store->disk_checked_at = store->now;
-}
-
 static enum status open_parts(struct store *store, struct error *err)
 {
     const struct store_options *options = &store->options;
@@ -132,15 +123,15 @@ enum status store_open(const struct store_options *options, struct store **out, 
     start_from(store, manifest_latest(store->manifest));
     const struct version_facts *facts = &store->view->version->facts;
     store->supply.folder = &store->folder;
-    store->supply.segment_size =
-        options->segment_size != 0 ? options->segment_size : DEFAULT_SEGMENT_SIZE;
+    if (options->segment_size == 0)
+        store->options.segment_size = DEFAULT_SEGMENT_SIZE;
     atomic_store(&store->supply.next_id, facts->next_segment_id);
     store->wal = wal_create(&store->folder, facts->log_position);
     store->syncer = syncer_create(store);
     store->flusher = flusher_create(store);
     store->compactor = compactor_create(store);
     store->due = due_loader_create(store);
-    check_disk(store);
+    space_maintain(store, true);
     *out = store;
     return STATUS_OK;
 }
@@ -231,8 +222,7 @@ bool store_maintain(struct store *store, int64_t steady_ms)
 {
     store->now = steady_ms;
     store->cache.clock = (uint32_t)(steady_ms / 1000);
-    if (steady_ms - store->disk_checked_at >= DISK_CHECK_INTERVAL_MS)
-        check_disk(store);
+    space_maintain(store, false);
 
     /* Evicting comes first, so that the rows read below are still there for their waiters. */
     cache_collect(&store->cache, GARBAGE_PER_TURN);
@@ -250,13 +240,6 @@ bool store_maintain(struct store *store, int64_t steady_ms)
 bool store_run_job(struct store *store, uint64_t choice)
 {
     return workers_run_one(store->workers, choice);
-}
-
-bool store_has_room(const struct store *store)
-{
-    uint64_t compaction = MIN_OF(4 * (uint64_t)store->supply.segment_size, store->disk.total / 8);
-    uint64_t log = MIN_OF((uint64_t)128 * MIB, store->disk.total / 16);
-    return store->disk.free > compaction + log + store->cache.unflushed_bytes;
 }
 
 /* ---- The rest ---- */
@@ -296,7 +279,7 @@ void store_get_stats(const struct store *store, struct store_stats *stats)
     stats->file_bytes = view->totals.file_bytes;
     stats->log_position = wal_position(store->wal);
     stats->log_bytes = stats->log_position - view->version->facts.log_position;
-    stats->disk_free_bytes = store->disk.free;
+    stats->disk_free_bytes = store->volume_free;
     stats->index_memory = view->memory;
     stats->cache_limit = cache->limit;
     stats->cache_used = cache->row_bytes + cache->index_bytes;

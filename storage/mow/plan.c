@@ -1,7 +1,12 @@
 #include "storage/mow/plan.h"
 
-#define DEAD_SHARE_WHEN_BUSY 0.30
-#define DEAD_SHARE_WHEN_IDLE 0.20
+static const double tolerated_dead_share[] = {
+    [EAGER_BUSY] = 0.30,
+    [EAGER_IDLE] = 0.20,
+    [EAGER_NEARLY_FULL] = 0.10,
+    [EAGER_FULL] = 0.02,
+};
+
 /* So cheap to rewrite that the rest of the table is no matter. */
 #define DEAD_SHARE_OF_SEGMENT 0.70
 #define DEAD_SHARE_OVERDUE 0.36
@@ -44,11 +49,11 @@ static int compare_by_dead_share(const void *a, const void *b)
     return (left < right) - (left > right);
 }
 
-static void plan_reclaiming(const struct view_table *table, size_t segment_size, bool idle,
-                            struct compaction_plan *plan)
+static void plan_reclaiming(const struct view_table *table, size_t segment_size,
+                            enum eagerness eagerness, struct compaction_plan *plan)
 {
     double table_share = dead_share(table->totals.dead_bytes, table->totals.file_bytes);
-    double tolerated = idle ? DEAD_SHARE_WHEN_IDLE : DEAD_SHARE_WHEN_BUSY;
+    double tolerated = tolerated_dead_share[eagerness];
     double least = table_share >= tolerated ? tolerated : DEAD_SHARE_OF_SEGMENT;
 
     VECTOR(struct view_segment) candidates = {0};
@@ -151,27 +156,27 @@ static bool is_overdue(const struct view_table *table, size_t segment_size)
             dead_share(totals->dead_bytes, totals->file_bytes) > DEAD_SHARE_OVERDUE);
 }
 
-static void plan_table(const struct view_table *table, size_t segment_size, bool idle,
-                       struct compaction_plan *plan)
+static void plan_table(const struct view_table *table, size_t segment_size,
+                       enum eagerness eagerness, struct compaction_plan *plan)
 {
     start_plan(plan, table);
     if (!has_too_many_rowsets(table))
-        plan_reclaiming(table, segment_size, idle, plan);
+        plan_reclaiming(table, segment_size, eagerness, plan);
     if (plan->sources.count == 0)
         plan_merging(table, segment_size, plan);
     VECTOR_SORT(&plan->sources, compare_numbers);
 }
 
-void plan_compaction(const struct view *view, size_t segment_size, bool idle,
+void plan_compaction(const struct view *view, size_t segment_size, enum eagerness eagerness,
                      struct compaction_plan *plan)
 {
     plan->sources.count = 0;
     for (size_t i = 0; i < view->table_count && plan->sources.count == 0; i++) {
         if (is_overdue(&view->tables[i], segment_size))
-            plan_table(&view->tables[i], segment_size, idle, plan);
+            plan_table(&view->tables[i], segment_size, eagerness, plan);
     }
     for (size_t i = 0; i < view->table_count && plan->sources.count == 0; i++)
-        plan_table(&view->tables[i], segment_size, idle, plan);
+        plan_table(&view->tables[i], segment_size, eagerness, plan);
 }
 
 void plan_full_compaction(const struct view *view, uint64_t horizon, struct compaction_plan *plan)

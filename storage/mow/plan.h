@@ -12,8 +12,16 @@ struct compaction_plan {
     uint64_t rowset;     /* 0 until the first output has an id */
 };
 
-/* Leaves the plan empty if nothing is worth doing. When `idle`, less is worth it. */
-void plan_compaction(const struct view *view, size_t segment_size, bool idle,
+/* How few dead rows are worth reclaiming; each more eager than the one before. */
+enum eagerness {
+    EAGER_BUSY,
+    EAGER_IDLE,
+    EAGER_NEARLY_FULL,
+    EAGER_FULL,
+};
+
+/* Leaves the plan empty if nothing is worth doing. */
+void plan_compaction(const struct view *view, size_t segment_size, enum eagerness eagerness,
                      struct compaction_plan *plan);
 
 /* Plans for the next table whose segments below id `horizon` are not one rowset without dead rows.

@@ -7,7 +7,7 @@
 /* Where new segments go. All threads share one. */
 struct segment_supply {
     const struct folder *folder;
-    size_t segment_size; /* a segment is closed once it has reached this */
+    atomic_size_t segment_size; /* a segment is closed once it has reached this */
     _Atomic uint64_t next_id;
 };
 

@@ -1,0 +1,293 @@
+#include "kvd/eviction/eviction.h"
+
+#include "kvd/config/notify_class.h"
+#include "kvd/config/settings.h"
+#include "kvd/keyspace/entry.h"
+
+/* Of the limit. The rest is for dead rows, the log and what is written during a round. */
+#define LIVE_SHARE_TO_START 0.75
+#define LIVE_SHARE_TO_REACH 0.72
+
+enum {
+    KEYS_PER_STRETCH = 256,
+    SURVEY_INTERVAL_MS = 100,
+    RETRY_INTERVAL_MS = 1000,
+};
+
+enum order {
+    BY_NOTHING,
+    BY_CHANCE,
+    BY_USAGE,
+    BY_EXPIRY,
+};
+
+struct policy {
+    enum order order;
+    enum usage_kind usage;
+    bool only_expiring;
+};
+
+static const struct policy policies[] = {
+    [MAXMEMORY_NOEVICTION] = {BY_NOTHING, USAGE_NONE, false},
+    [MAXMEMORY_VOLATILE_LRU] = {BY_USAGE, USAGE_LAST_USE, true},
+    [MAXMEMORY_VOLATILE_LFU] = {BY_USAGE, USAGE_FREQUENCY, true},
+    [MAXMEMORY_VOLATILE_LRM] = {BY_USAGE, USAGE_LAST_CHANGE, true},
+    [MAXMEMORY_VOLATILE_RANDOM] = {BY_CHANCE, USAGE_NONE, true},
+    [MAXMEMORY_VOLATILE_TTL] = {BY_EXPIRY, USAGE_NONE, true},
+    [MAXMEMORY_ALLKEYS_LRU] = {BY_USAGE, USAGE_LAST_USE, false},
+    [MAXMEMORY_ALLKEYS_LFU] = {BY_USAGE, USAGE_FREQUENCY, false},
+    [MAXMEMORY_ALLKEYS_LRM] = {BY_USAGE, USAGE_LAST_CHANGE, false},
+    [MAXMEMORY_ALLKEYS_RANDOM] = {BY_CHANCE, USAGE_NONE, false},
+};
+
+struct candidate {
+    int64_t worth;
+    struct digest digest;
+    size_t key_offset;
+    size_t key_size;
+};
+
+struct eviction {
+    struct keyspace *keyspace;
+    uint64_t *positions; /* of each database's scan */
+    int64_t surveyed_at;
+    int64_t retry_at; /* after a round that could not be done */
+    bool stuck;
+
+    uint64_t keys_to_evict; /* in this round */
+    uint64_t keys_to_see;   /* before it is given up */
+    struct db *db;          /* being scanned; kept while its blocks are read */
+    struct store_waiter waiter;
+    struct store_watch commit; /* linked at the end of a round */
+
+    VECTOR(struct candidate) candidates;
+    struct buffer keys;
+};
+
+static const struct policy *policy_of(const struct eviction *eviction)
+{
+    return &policies[eviction->keyspace->settings->maxmemory_policy];
+}
+
+static struct table_count count_keys(const struct keyspace *keyspace)
+{
+    struct table_count total = {0};
+    for (int i = 0; i < keyspace->db_count; i++) {
+        struct table_count count = table_estimate(keyspace->dbs[i].table);
+        total.rows += count.rows;
+        total.expiring += count.expiring;
+    }
+    return total;
+}
+
+static uint64_t evictable(const struct eviction *eviction, struct table_count count)
+{
+    return policy_of(eviction)->only_expiring ? count.expiring : count.rows;
+}
+
+/* ---- One stretch ---- */
+
+/* By its share of the keys that may go. NULL if there are none. */
+static struct db *pick_db(struct eviction *eviction)
+{
+    struct keyspace *keyspace = eviction->keyspace;
+    struct db *picked = NULL;
+    uint64_t total = 0;
+    for (int i = 0; i < keyspace->db_count; i++) {
+        uint64_t count = evictable(eviction, table_estimate(keyspace->dbs[i].table));
+        total += count;
+        if (count > 0 && random_below(&keyspace->random, total) < count)
+            picked = &keyspace->dbs[i];
+    }
+    return picked;
+}
+
+static enum status consider(void *context, const struct row *row)
+{
+    struct eviction *eviction = context;
+    struct keyspace *keyspace = eviction->keyspace;
+    const struct policy *policy = policy_of(eviction);
+    struct entry entry;
+    if (!entry_from_row(eviction->db, row, &entry) || (policy->only_expiring && entry.expiry == 0))
+        return STATUS_OK;
+
+    struct candidate candidate = {
+        .digest = row_key_of(keyspace->store, row->key).digest,
+        .key_offset = eviction->keys.size,
+        .key_size = row->key.size,
+    };
+    candidate.worth = policy->order == BY_USAGE    ? usage_worth(&keyspace->usage, candidate.digest)
+                      : policy->order == BY_EXPIRY ? entry.expiry
+                                                   : (int64_t)random_next(&keyspace->random);
+    VECTOR_PUSH(&eviction->candidates, candidate);
+    buffer_append(&eviction->keys, row->key);
+    return STATUS_OK;
+}
+
+static int compare_worth(const void *a, const void *b)
+{
+    int64_t left = ((const struct candidate *)a)->worth;
+    int64_t right = ((const struct candidate *)b)->worth;
+    return (left > right) - (left < right);
+}
+
+static void evict_least_valued(struct eviction *eviction)
+{
+    uint64_t samples = (uint64_t)eviction->keyspace->settings->maxmemory_samples;
+    uint64_t count =
+        MIN_OF((eviction->candidates.count + samples - 1) / samples, eviction->keys_to_evict);
+    VECTOR_SORT(&eviction->candidates, compare_worth);
+    for (size_t i = 0; i < count; i++) {
+        const struct candidate *victim = &eviction->candidates.items[i];
+        struct slice key =
+            slice_of(buffer_slice(&eviction->keys).data + victim->key_offset, victim->key_size);
+        struct entry entry = {.db = eviction->db, .key = {key, victim->digest}};
+        entry_discard(&entry, NOTIFY_EVICTED);
+    }
+    eviction->keys_to_evict -= count;
+}
+
+static enum status evict_from_stretch(struct eviction *eviction)
+{
+    struct store *store = eviction->keyspace->store;
+    eviction->candidates.count = 0;
+    buffer_reset(&eviction->keys, MIB);
+    store_set_waiter(store, eviction->waiter.read_failed ? NULL : &eviction->waiter);
+    enum status st = table_scan(eviction->db->table, &eviction->positions[eviction->db->index],
+                                KEYS_PER_STRETCH, consider, eviction);
+    store_set_waiter(store, NULL);
+    if (st == STATUS_WAIT)
+        return st;
+    if (st == STATUS_OK)
+        evict_least_valued(eviction);
+    else /* What cannot be read is passed over. */
+        eviction->positions[eviction->db->index] =
+            random_next(&eviction->keyspace->random) >> (64 - SCAN_POSITION_BITS);
+    eviction->waiter.read_failed = false;
+    eviction->db = NULL;
+    eviction->keys_to_see -= MIN_OF(eviction->keys_to_see, (uint64_t)KEYS_PER_STRETCH);
+    return st;
+}
+
+/* ---- Rounds ---- */
+
+static bool is_over_mark(const struct eviction *eviction)
+{
+    struct store_space space = store_get_space(eviction->keyspace->store);
+    return (double)space.live > (double)space.limit * LIVE_SHARE_TO_START;
+}
+
+static void give_up(struct eviction *eviction, int64_t now)
+{
+    eviction->keys_to_evict = 0;
+    eviction->stuck = true;
+    eviction->retry_at = now + RETRY_INTERVAL_MS;
+}
+
+static void begin_round(struct eviction *eviction)
+{
+    struct store_space space = store_get_space(eviction->keyspace->store);
+    double excess = 1 - (double)space.limit * LIVE_SHARE_TO_REACH / (double)space.live;
+    struct table_count count = count_keys(eviction->keyspace);
+    eviction->keys_to_evict =
+        MIN_OF((uint64_t)(excess * (double)count.rows) + 1, MAX_OF(evictable(eviction, count), 1U));
+    eviction->keys_to_see = count.rows + KEYS_PER_STRETCH;
+    eviction->db = NULL;
+}
+
+static bool continue_round(struct eviction *eviction, int64_t now)
+{
+    if (eviction->db == NULL)
+        eviction->db = pick_db(eviction);
+    if (eviction->db == NULL) {
+        give_up(eviction, now);
+        return false;
+    }
+    uint64_t evicted = eviction->keyspace->stats.evicted_keys;
+    if (evict_from_stretch(eviction) == STATUS_WAIT)
+        return false;
+    if (eviction->keyspace->stats.evicted_keys != evicted) {
+        eviction->stuck = false;
+        eviction->keys_to_see = count_keys(eviction->keyspace).rows + KEYS_PER_STRETCH;
+    }
+    if (eviction->keys_to_evict == 0)
+        store_commit_then(eviction->keyspace->store, &eviction->commit);
+    else if (eviction->keys_to_see == 0)
+        give_up(eviction, now);
+    return eviction->keys_to_evict > 0;
+}
+
+/* Usage is tracked only where it may come to matter, as it slows every look-up. */
+static void prepare_usage(struct eviction *eviction, int64_t now)
+{
+    struct keyspace *keyspace = eviction->keyspace;
+    struct store_space space = store_get_space(keyspace->store);
+    bool matters = keyspace->settings->maxdisk != 0 || space.used > space.limit / 4 ||
+                   is_over_mark(eviction) || eviction->keys_to_evict > 0;
+    enum usage_kind kind = matters ? policy_of(eviction)->usage : USAGE_NONE;
+    if (kind == keyspace->usage.kind &&
+        (kind == USAGE_NONE || now - eviction->surveyed_at < SURVEY_INTERVAL_MS))
+        return;
+    eviction->surveyed_at = now;
+    usage_prepare(&keyspace->usage, kind, count_keys(keyspace).rows,
+                  settings_memory_budget(keyspace->settings) / 8);
+}
+
+bool eviction_step(struct eviction *eviction, int64_t now)
+{
+    prepare_usage(eviction, now);
+    if (policy_of(eviction)->order == BY_NOTHING || !is_over_mark(eviction)) {
+        eviction->keys_to_evict = 0;
+        eviction->stuck = false;
+        return false;
+    }
+    const struct store *store = eviction->keyspace->store;
+    if (eviction->keyspace->paused || eviction->waiter.pending > 0 || now < eviction->retry_at ||
+        link_is_linked(&eviction->commit.link) || store_flush_failure(store) != NULL ||
+        !store_admits_writes(store))
+        return false;
+    if (eviction->keys_to_evict == 0)
+        begin_round(eviction);
+    return continue_round(eviction, now);
+}
+
+bool eviction_expects_room(const struct eviction *eviction)
+{
+    const struct store *store = eviction->keyspace->store;
+    return store_is_making_room(store) ||
+           (policy_of(eviction)->order != BY_NOTHING && is_over_mark(eviction) &&
+            !eviction->stuck && store_flush_failure(store) == NULL);
+}
+
+/* Each turn of the loop looks for itself. */
+static void ignore_wake(struct store_waiter *waiter)
+{
+    (void)waiter;
+}
+
+static void ignore_commit(struct store_watch *watch, const struct error *err)
+{
+    (void)watch;
+    (void)err;
+}
+
+struct eviction *eviction_create(struct keyspace *keyspace)
+{
+    struct eviction *eviction = xcalloc(1, sizeof *eviction);
+    eviction->keyspace = keyspace;
+    eviction->positions = xcalloc((size_t)keyspace->db_count, sizeof *eviction->positions);
+    eviction->waiter.wake = ignore_wake;
+    eviction->commit.done = ignore_commit;
+    link_init(&eviction->commit.link);
+    return eviction;
+}
+
+void eviction_destroy(struct eviction *eviction)
+{
+    store_waiter_cancel(&eviction->waiter);
+    link_remove(&eviction->commit.link);
+    VECTOR_FREE(&eviction->candidates);
+    buffer_free(&eviction->keys);
+    free(eviction->positions);
+    free(eviction);
+}

@@ -1,0 +1,23 @@
+/* Evicts keys by `maxmemory-policy` when the store nears `maxdisk` or fills its volume.
+ *
+ * What a key takes on disk shows only after a commit, so this works in rounds: it evicts the share
+ * of the keys by which live bytes are over the mark, commits, and looks again. Victims are the
+ * least valued of each stretch of a scan that goes round and round. */
+#ifndef KVD_EVICTION_EVICTION_H
+#define KVD_EVICTION_EVICTION_H
+
+#include "kvd/keyspace/keyspace.h"
+
+struct eviction;
+
+struct eviction *eviction_create(struct keyspace *keyspace);
+void eviction_destroy(struct eviction *eviction);
+
+/* Between units: takes a bounded step. Returns whether it wants another at once. `now` is steady
+ * ms. */
+bool eviction_step(struct eviction *eviction, int64_t now);
+
+/* Whether a writer that finds no room should wait for some, rather than be refused. */
+bool eviction_expects_room(const struct eviction *eviction);
+
+#endif
