@@ -59,6 +59,7 @@ struct client {
     struct blocked *blocked;
     struct subscriber *subscriber; /* NULL until it subscribes */
     size_t subscription_count;
+    struct tracker *tracker; /* NULL while CLIENT TRACKING is off */
 
     struct reply pushes; /* held back while its own command writes a reply */
     struct store_waiter waiter;

@@ -18,6 +18,7 @@ struct services {
     struct saver *saver;
     struct pubsub *pubsub;
     struct stats *stats;
+    struct tracking *tracking;
     struct watches *watches;
 };
 

@@ -6,6 +6,7 @@
 #include "kvd/dispatch/services.h"
 #include "kvd/execute/admission.h"
 #include "kvd/execute/handler.h"
+#include "kvd/tracking/tracking.h"
 #include "kvd/util/log.h"
 
 enum {
@@ -73,6 +74,15 @@ static bool run_command(struct executor *executor, struct client *client,
     return st != STATUS_WAIT;
 }
 
+/* `caller` is the client whose request this is, or is a part of. */
+static void track_reads(struct executor *executor, struct client *caller,
+                        const struct invocation *invocation)
+{
+    if (caller != NULL && caller->tracker != NULL)
+        tracking_note_command(executor->services->tracking, caller, invocation->entry->command,
+                              invocation->argv, invocation->argc);
+}
+
 void executor_run_nested(struct executor *executor, struct client *client,
                          const struct invocation *invocation, struct reply *reply)
 {
@@ -82,6 +92,7 @@ void executor_run_nested(struct executor *executor, struct client *client,
     }
     store_set_waiter(executor->keyspace->store, NULL);
     run_command(executor, client, invocation, reply, true);
+    track_reads(executor, executor->current, invocation);
 }
 
 /* ---- One unit ---- */
@@ -145,6 +156,7 @@ static void retry_blocked(void *context, struct client *client, const struct sli
         .argc = argc,
     };
     run_unit(executor, client, &invocation, false);
+    track_reads(executor, client, &invocation);
     release_pushes(client);
 }
 
@@ -198,6 +210,11 @@ bool executor_request(struct executor *executor, struct client *client,
 
     client->disk_waits = 0;
     client->waiter.read_failed = false;
+    if (UNLIKELY(client->tracker != NULL)) {
+        if (admission == ADMIT_RUN)
+            track_reads(executor, client, invocation);
+        tracking_end_request(client);
+    }
     if (UNLIKELY(client->reply_mode != REPLIES_ON))
         apply_reply_mode(client, mark);
     release_pushes(client);

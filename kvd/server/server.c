@@ -9,6 +9,7 @@
 #include "kvd/config/config.h"
 #include "kvd/eviction/eviction.h"
 #include "kvd/pubsub/pubsub.h"
+#include "kvd/tracking/tracking.h"
 #include "kvd/transaction/transaction.h"
 #include "kvd/types/hash.h"
 
@@ -65,6 +66,8 @@ static void open_features(struct server *server)
     services->blocking = blocking_create(&server->keyspace, &server->clients);
     services->pubsub = pubsub_create(&server->keyspace, &server->clients);
     services->eviction = eviction_create(&server->keyspace);
+    services->tracking =
+        tracking_create(&server->keyspace, &server->clients, &server->executor.current);
     services->watches = watches_create(&server->keyspace, &server->clients);
     server_open_snapshots(server);
 }
@@ -74,6 +77,7 @@ static void close_features(struct server *server)
     struct services *services = &server->services;
     server_close_snapshots(server);
     watches_destroy(services->watches);
+    tracking_destroy(services->tracking);
     pubsub_destroy(services->pubsub);
     eviction_destroy(services->eviction);
     blocking_destroy(services->blocking);

@@ -8,6 +8,7 @@
 #include "kvd/config/settings.h"
 #include "kvd/eviction/eviction.h"
 #include "kvd/server/server.h"
+#include "kvd/tracking/tracking.h"
 #include "kvd/util/log.h"
 
 enum {
@@ -43,6 +44,7 @@ static bool finish_turn(struct server *server)
     traffic_serve_woken(traffic);
     bool more = !server->executor.stopped && executor_expire(&server->executor, EXPIRY_BUDGET_US);
     more |= !server->executor.stopped && eviction_step(server->services.eviction, now);
+    more |= tracking_end_turn(server->services.tracking);
 
     write_log(server);
     traffic_send_replies(traffic, true);

@@ -25,10 +25,7 @@ static void list_channel(void *context, struct slice name)
 static enum status list_channels(struct call *call, enum topic_kind kind)
 {
     if (call->argc > 3)
-        return call_fail(call,
-                         "ERR unknown subcommand or wrong number of arguments for '%.*s'. Try "
-                         "PUBSUB HELP.",
-                         SLICE_ARGS(call->argv[1]));
+        return call_fail_subcommand(call);
     struct listing listing = {call, 0};
     size_t mark = reply_mark(call->reply);
     pubsub_visit_topics(call->services->pubsub, kind, list_channel, &listing);
