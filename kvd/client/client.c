@@ -68,7 +68,7 @@ void client_destroy(struct client *client)
     link_remove(&client->queue_link);
     link_remove(&client->output_link);
     if (client_is_connected(client)) {
-        connection_close(&client->connection, clients->loop);
+        connection_end(&client->connection, clients->loop);
         clients->count--;
     }
     clients->memory -= client->memory;

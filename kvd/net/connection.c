@@ -26,7 +26,7 @@ enum transfer connection_write(struct connection *connection, struct slice bytes
                       count);
 }
 
-void connection_close(struct connection *connection, struct loop *loop)
+void connection_end(struct connection *connection, struct loop *loop)
 {
     loop_watch(loop, &connection->watcher, 0);
     (void)close(connection->watcher.descriptor);

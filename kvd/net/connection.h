@@ -27,7 +27,7 @@ enum transfer connection_read(struct connection *connection, char *into, size_t 
                               size_t *count);
 enum transfer connection_write(struct connection *connection, struct slice bytes, size_t *count);
 
-void connection_close(struct connection *connection, struct loop *loop);
+void connection_end(struct connection *connection, struct loop *loop);
 
 /* As CLIENT LIST shows them: "127.0.0.1:6379", "[::1]:6379" or "/path:0". */
 void connection_peer_address(const struct connection *connection, char text[ADDRESS_SIZE]);

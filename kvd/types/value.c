@@ -41,7 +41,7 @@ uint64_t value_size(struct entry *entry)
     return row + tree_bytes(&tree) + tree_count(&tree) * ITEM_OVERHEAD;
 }
 
-enum status value_copy(struct entry *from, struct entry *to)
+enum status value_duplicate(struct entry *from, struct entry *to)
 {
     return from->form.type == TYPE_STRING ? string_copy(from, to) : tree_copy(from, to);
 }

@@ -11,6 +11,6 @@ const char *value_encoding_name(struct entry *entry);
 uint64_t value_size(struct entry *entry);
 
 /* Gives `to`, another key, a copy of the value and its expiry. */
-MUST_CHECK enum status value_copy(struct entry *from, struct entry *to);
+MUST_CHECK enum status value_duplicate(struct entry *from, struct entry *to);
 
 #endif

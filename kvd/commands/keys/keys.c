@@ -165,7 +165,7 @@ COMMAND(cmd_copy, "copy", .arity = -3, .flags = CMD_WRITE | CMD_DENYOOM, .acl = 
         return st;
     if (!entry_exists(&pair.from) || (entry_exists(&pair.to) && !replaces))
         return reply_integer(call->reply, 0);
-    st = value_copy(&pair.from, &pair.to);
+    st = value_duplicate(&pair.from, &pair.to);
     if (st != STATUS_OK)
         return st;
     entry_notify(&pair.to, NOTIFY_GENERIC, "copy_to");
