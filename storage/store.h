@@ -108,8 +108,22 @@ struct store_waiter {
         struct store_waiter *waiter); /* its last read has ended; must not call the store */
     struct link reads;
     uint32_t pending;
+    size_t fetched_bytes;
+    bool overflowed;  /* the command needs more than the cache will keep for it */
     bool read_failed; /* read in line to learn why */
 };
+
+static inline bool store_waiter_can_wait(const struct store_waiter *waiter)
+{
+    return !waiter->overflowed && !waiter->read_failed;
+}
+
+/* Between one command and the next. */
+static inline void store_waiter_reset(struct store_waiter *waiter)
+{
+    waiter->fetched_bytes = 0;
+    waiter->overflowed = waiter->read_failed = false;
+}
 
 /* Reads wait with `waiter`, or run in line if it is NULL. The first change to a row or page resets
  * it to NULL. Returns the one before. */

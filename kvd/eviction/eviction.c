@@ -152,7 +152,7 @@ static enum status evict_from_stretch(struct eviction *eviction)
     struct store *store = eviction->keyspace->store;
     eviction->candidates.count = 0;
     buffer_reset(&eviction->keys, MIB);
-    store_set_waiter(store, eviction->waiter.read_failed ? NULL : &eviction->waiter);
+    store_set_waiter(store, store_waiter_can_wait(&eviction->waiter) ? &eviction->waiter : NULL);
     enum status st = table_scan(eviction->db->table, &eviction->positions[eviction->db->index],
                                 KEYS_PER_STRETCH, consider, eviction);
     store_set_waiter(store, NULL);
@@ -163,7 +163,7 @@ static enum status evict_from_stretch(struct eviction *eviction)
     else /* What cannot be read is passed over. */
         eviction->positions[eviction->db->index] =
             random_next(&eviction->keyspace->random) >> (64 - SCAN_POSITION_BITS);
-    eviction->waiter.read_failed = false;
+    store_waiter_reset(&eviction->waiter);
     eviction->db = NULL;
     eviction->keys_to_see -= MIN_OF(eviction->keys_to_see, (uint64_t)KEYS_PER_STRETCH);
     return st;

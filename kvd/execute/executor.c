@@ -169,7 +169,7 @@ static void serve_blocked(struct executor *executor)
 
 bool executor_may_wait(const struct client *client)
 {
-    return client->disk_waits < MAX_DISK_WAITS && !client->waiter.read_failed;
+    return client->disk_waits < MAX_DISK_WAITS && store_waiter_can_wait(&client->waiter);
 }
 
 static bool run_request(struct executor *executor, struct client *client,
@@ -209,7 +209,7 @@ bool executor_request(struct executor *executor, struct client *client,
         return false;
 
     client->disk_waits = 0;
-    client->waiter.read_failed = false;
+    store_waiter_reset(&client->waiter);
     if (UNLIKELY(client->tracker != NULL)) {
         if (admission == ADMIT_RUN)
             track_reads(executor, client, invocation);

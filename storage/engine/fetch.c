@@ -141,6 +141,15 @@ static bool is_still_wanted(const struct fetch *fetch)
            row_index_find(&fetch->table->shelf.index, fetch->probe.digest) == NULL;
 }
 
+static void count_fetched(const struct fetch *fetch, const struct cached_row *row)
+{
+    struct store_waiter *waiter = fetch->waiter;
+    if (waiter == NULL)
+        return;
+    waiter->fetched_bytes += cached_row_size(row);
+    waiter->overflowed = waiter->fetched_bytes > cache_row_limit(&fetch->store->cache) / 4;
+}
+
 static void take_block(struct read *read, const char *bytes)
 {
     struct fetch *fetch = CONTAINER_OF(read, struct fetch, read);
@@ -163,7 +172,7 @@ static void take_block(struct read *read, const char *bytes)
         row = (struct row){0}; /* a tombstone, so that the command does not ask again */
     }
     if (st == STATUS_OK)
-        cache_stored_row(fetch->table, fetch->probe.digest, &row);
+        count_fetched(fetch, cache_stored_row(fetch->table, fetch->probe.digest, &row));
     buffer_reset(&block->unpacked, KEPT_BUFFER_SIZE);
     end_fetch(fetch, st != STATUS_OK);
 }
