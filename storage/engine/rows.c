@@ -167,7 +167,11 @@ static bool needs_relief(const struct store *store)
 static enum status relieve(struct store *store)
 {
     enum status st = flusher_must_spill(store) ? flusher_spill(store) : STATUS_OK;
-    cache_trim(&store->cache);
+    struct cache *cache = &store->cache;
+    cache_trim(cache);
+    /* An import or one long command gives store_maintain() no turn to hand memory back in. */
+    if (arena_resident(&cache->arena) > cache->limit + cache->limit / 32)
+        cache_shrink(cache);
     return st;
 }
 
