@@ -134,11 +134,14 @@ enum status saver_save(struct saver *saver, struct error *err)
     if (st == STATUS_OK)
         st = publish_draft(saver, err);
     close_draft(saver);
-    if (st == STATUS_OK)
-        commit_settlement(saver);
-    else
+    if (st != STATUS_OK) {
         log_failure(saver, err);
-    return st;
+        return st;
+    }
+    struct error settling_error;
+    if (store_commit(saver->keyspace->store, &settling_error) != STATUS_OK)
+        log_error(saver->log, &settling_error); /* the snapshot stands; see on_settled() */
+    return STATUS_OK;
 }
 
 enum status saver_reload(struct saver *saver, struct error *err)
