@@ -96,6 +96,12 @@ bool store_log_is_written(const struct store *store);
  * commit takes its place. On failure the frame's changes must not be acknowledged. */
 MUST_CHECK enum status store_write_log(struct store *store, struct error *err);
 
+/* Between units, while the log is on: writes the frame and syncs the log, whatever the policy. */
+MUST_CHECK enum status store_sync_log(struct store *store, struct error *err);
+
+/* Whether the log is on and all of it is known to be durable. */
+bool store_log_is_synced(const struct store *store);
+
 /* Before closing a store whose rows must not be committed: writes the frame as store_write_log()
  * does, but has no remedy for a failure. */
 MUST_CHECK enum status store_write_last_frame(struct store *store, struct error *err);

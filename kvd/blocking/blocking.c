@@ -27,6 +27,7 @@ struct blocked {
     bool silent; /* CLIENT REPLY had turned its reply off */
     bool blocked_again;
     bool has_timeout;
+    enum status (*reply_timeout)(struct reply *reply);
     struct timer timer;
     size_t member_count;
     struct key_member members[];
@@ -84,7 +85,7 @@ void blocking_interrupt(struct client *client, const char *error)
     if (!client->blocked->silent && error != NULL)
         reply_error(&client->reply, "%s", error);
     else if (!client->blocked->silent)
-        reply_null_array(&client->reply);
+        client->blocked->reply_timeout(&client->reply);
     unblock(client->blocked);
 }
 
@@ -128,6 +129,7 @@ enum status call_block(struct call *call, const struct block_request *request)
         .wake_on_any = request->wake_on_any,
         .silent = client->reply_mode != REPLIES_ON,
         .has_timeout = request->timeout_ms > 0,
+        .reply_timeout = request->reply_timeout != NULL ? request->reply_timeout : reply_null_array,
         .timer.fire = on_timeout,
     };
     for (size_t i = 0; i < request->key_count; i++)

@@ -51,6 +51,7 @@ struct client {
     bool awaits_log; /* its replies may tell of changes that have not been written */
     bool no_evict;
     bool no_touch;
+    bool monitoring;
     enum reply_mode reply_mode;
     unsigned disk_waits; /* how often its next command has been set aside */
 

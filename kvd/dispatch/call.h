@@ -78,6 +78,7 @@ struct block_request {
     bool wake_on_any; /* also when the key is deleted or changes type */
     int64_t timeout_ms;
     const struct slice *argv; /* if not NULL, the call->argc arguments to run again with; copied */
+    enum status (*reply_timeout)(struct reply *reply); /* if not NULL, in place of the null array */
 };
 
 enum status call_block(struct call *call, const struct block_request *request);

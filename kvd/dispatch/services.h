@@ -12,11 +12,14 @@ struct services {
     struct eviction *eviction;
     struct executor *executor;
     struct keyspace *keyspace;
+    struct latency *latency;
     struct lifecycle *lifecycle;
     struct log *log;
     struct memory *memory;
+    struct monitors *monitors;
     struct saver *saver;
     struct pubsub *pubsub;
+    struct slowlog *slowlog;
     struct stats *stats;
     struct tracking *tracking;
     struct watches *watches;

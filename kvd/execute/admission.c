@@ -8,6 +8,7 @@
 #include "kvd/process/memory.h"
 #include "kvd/snapshot/saver.h"
 #include "kvd/transaction/transaction.h"
+#include "kvd/util/log.h"
 
 enum {
     QUOTED_SIZE = 128 /* of a client's words in an error */
@@ -106,6 +107,8 @@ static bool refuse(const struct executor *executor, struct client *client,
             "ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / "
             "RESET are allowed in this context",
             command->name);
+    if (client->monitoring && (command->flags & (CMD_WRITE | CMD_READONLY | CMD_MAY_WRITE)) != 0)
+        return REFUSE(reply, "ERR Replica can't interact with the keyspace");
     if (executor->busy_error != NULL && (command->flags & CMD_ALLOW_BUSY) == 0)
         return REFUSE(reply, "%s", executor->busy_error);
     return false;
@@ -149,11 +152,27 @@ static bool must_pace(const struct executor *executor, uint32_t flags)
            eviction_expects_room(executor->services->eviction);
 }
 
+/* A web page can make a browser send HTTP here, with commands in the request's body. */
+static bool drop_if_http(const struct executor *executor, struct client *client, struct slice name)
+{
+    if (!slice_is(name, "post") && !slice_is(name, "host:"))
+        return false;
+    char address[ADDRESS_SIZE];
+    connection_peer_address(&client->connection, address);
+    log_warning(executor->services->log,
+                "Closing the client at %s: it speaks HTTP, which may be a cross-protocol attack",
+                address);
+    client_close_soon(client);
+    return true;
+}
+
 enum admission admit_request(struct executor *executor, struct client *client,
                              const struct invocation *invocation)
 {
     size_t mark = reply_mark(&client->reply);
     if (UNLIKELY(invocation->entry == NULL)) {
+        if (drop_if_http(executor, client, invocation->argv[0]))
+            return ADMIT_REFUSED;
         refuse_unknown(executor, invocation, &client->reply);
         account_for_refusal(executor, client, invocation, mark);
         return ADMIT_REFUSED;

@@ -6,6 +6,8 @@
 #include "kvd/dispatch/services.h"
 #include "kvd/execute/admission.h"
 #include "kvd/execute/handler.h"
+#include "kvd/execute/report.h"
+#include "kvd/stats/latency.h"
 #include "kvd/tracking/tracking.h"
 #include "kvd/util/log.h"
 
@@ -48,6 +50,11 @@ static void account(struct executor *executor, struct client *client,
     if (UNLIKELY(reply.size > 0 && reply.data[0] == '-')) {
         stats->failed++;
         stats_count_error(executor->services->stats, slice_after(reply, 1));
+    }
+    if (UNLIKELY(report_is_wanted(executor, ns))) {
+        bool ended = client->blocked == NULL || reply.size > 0;
+        report_command(executor, client, invocation,
+                       &(struct finished_run){started_ns, ns, !retried, ended});
     }
 }
 
@@ -248,13 +255,16 @@ bool executor_expire(struct executor *executor, int64_t budget_us)
     if (executor->pause != PAUSE_NONE || executor->keyspace->expiry_off)
         return false;
     executor_read_clock(executor);
-    int64_t deadline = executor->clock_ns + budget_us * 1000;
+    int64_t started_ns = executor->clock_ns;
+    int64_t deadline = started_ns + budget_us * 1000;
     bool more = true;
     for (unsigned count = 1; more && executor->clock_ns < deadline; count++) {
         more = store_admits_writes(executor->keyspace->store) && expire_one(executor);
         if (count % EXPIRIES_PER_CLOCK_READ == 0)
             executor_read_clock(executor);
     }
+    latency_record(executor->services->latency, "expire-cycle",
+                   (executor->clock_ns - started_ns) / 1000000);
     serve_blocked(executor);
     return more;
 }

@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include "kvd/config/config.h"
+#include "kvd/process/daemon.h"
 #include "kvd/process/notes.h"
+#include "kvd/process/supervisor.h"
 #include "kvd/server/server.h"
 #include "kvd/util/log.h"
 
@@ -37,12 +39,38 @@ static void print_error(const struct error *err)
 static enum status open_log(struct log *log, const struct settings *settings, struct error *err)
 {
     enum status st = log_open(log, settings->logfile, err);
-    if (st == STATUS_OK)
-        log_set_level(log, (enum log_level)settings->loglevel);
-    return st;
+    if (st != STATUS_OK)
+        return st;
+    log_set_level(log, (enum log_level)settings->loglevel);
+    if (settings->syslog_enabled)
+        log_enable_syslog(log, settings->syslog_ident, settings->syslog_facility);
+    return STATUS_OK;
 }
 
-static int serve(struct config *config, struct log *log)
+/* The pidfile comes after the store's lock, so that a second kvd leaves the first one's alone. */
+static void run(struct server *server, struct log *log, int parent)
+{
+    const struct settings *settings = server->settings;
+    char *pidfile = NULL;
+    struct error err;
+    if (settings->pidfile[0] != '\0' &&
+        pidfile_write(settings->pidfile, &pidfile, &err) != STATUS_OK)
+        log_error(log, &err);
+    log_notice(log, "Ready to accept connections on port %d", (int)settings->port);
+    if (parent >= 0)
+        daemon_release_parent(parent);
+    supervisor_tell_ready(settings, log);
+
+    server_run(server);
+
+    supervisor_tell_stopping(settings, log);
+    if (pidfile != NULL)
+        (void)unlink(pidfile);
+    free(pidfile);
+}
+
+/* `parent` is as daemon_detach() gave it, or -1. */
+static int serve(struct config *config, struct log *log, int parent)
 {
     log_notice(log, "kvd %s is starting", KVD_VERSION);
     log_config_notes(log, config);
@@ -50,8 +78,7 @@ static int serve(struct config *config, struct log *log)
     struct error err;
     enum status st = server_open(server, config, log, &err);
     if (st == STATUS_OK) {
-        log_notice(log, "Ready to accept connections on port %d", (int)server->settings->port);
-        server_run(server);
+        run(server, log, parent);
     } else {
         log_error(log, &err);
         if (server->settings->logfile[0] != '\0')
@@ -83,12 +110,15 @@ int main(int argc, char **argv)
     enum status st = config_load_arguments(config, argc, argv, &err);
     if (st == STATUS_OK && chdir(settings->dir) != 0)
         st = error_from_errno(&err, errno, "could not change to \"%s\"", settings->dir);
+    int parent = -1;
+    if (st == STATUS_OK && settings->daemonize && supervisor_of(settings) == SUPERVISED_NO)
+        st = daemon_detach(&parent, &err);
     if (st == STATUS_OK)
         st = open_log(&log, settings, &err);
 
     int exit_status = EXIT_FAILURE;
     if (st == STATUS_OK)
-        exit_status = serve(config, &log);
+        exit_status = serve(config, &log, parent);
     else
         print_error(&err);
     log_close(&log);

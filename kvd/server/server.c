@@ -45,6 +45,7 @@ static enum status open_front(struct server *server, struct error *err)
     if (st != STATUS_OK)
         return st;
     clients_init(&server->clients, server->loop);
+    monitors_init(&server->monitors, &server->clients);
     executor_init(&server->executor, services, server_rebuild, server);
     traffic_init(&server->traffic, services);
     server->listeners = listeners_create(server->loop, server->settings, services->log,
@@ -97,12 +98,17 @@ enum status server_open(struct server *server, struct config *config, struct log
         .config = config,
         .executor = &server->executor,
         .keyspace = &server->keyspace,
+        .latency = &server->latency,
         .lifecycle = &server->lifecycle,
         .log = log,
         .memory = &server->memory,
+        .monitors = &server->monitors,
+        .slowlog = &server->slowlog,
         .stats = &server->stats,
     };
     describe_process(&server->lifecycle);
+    server->latency.settings = server->settings;
+    slowlog_init(&server->slowlog);
     memory_init(&server->memory, server->settings);
 
     enum status st = open_front(server, err);
@@ -122,6 +128,7 @@ void server_close(struct server *server)
     if (server->loop != NULL) {
         listeners_destroy(server->listeners);
         traffic_free(&server->traffic);
+        monitors_free(&server->monitors);
     }
     if (server->services.blocking != NULL)
         close_features(server);
@@ -133,6 +140,8 @@ void server_close(struct server *server)
     if (server->signal_watcher.descriptor >= 0)
         (void)close(server->signal_watcher.descriptor);
     command_table_destroy(server->services.commands);
+    latency_reset(&server->latency);
+    slowlog_trim(&server->slowlog, 0);
     stats_reset(&server->stats);
     memory_free(&server->memory);
     free(server->store_path);

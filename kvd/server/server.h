@@ -2,11 +2,14 @@
 #ifndef KVD_SERVER_SERVER_H
 #define KVD_SERVER_SERVER_H
 
+#include "kvd/monitor/monitors.h"
 #include "kvd/net/listeners.h"
 #include "kvd/process/lifecycle.h"
 #include "kvd/process/memory.h"
 #include "kvd/server/traffic.h"
 #include "kvd/snapshot/saver.h"
+#include "kvd/stats/latency.h"
+#include "kvd/stats/slowlog.h"
 #include "storage/fs/fs.h"
 
 struct server {
@@ -25,9 +28,12 @@ struct server {
     struct clients clients;
     struct executor executor;
     struct keyspace keyspace;
+    struct latency latency;
     struct lifecycle lifecycle;
     struct memory memory;
+    struct monitors monitors;
     struct saver saver;
+    struct slowlog slowlog;
     struct stats stats;
     struct traffic traffic;
 };

@@ -329,7 +329,7 @@ static bool has_timed_out(const struct traffic *traffic, const struct client *cl
 {
     int64_t timeout = traffic->settings->timeout;
     return timeout != 0 && client->wait == WAIT_NONE && client->subscription_count == 0 &&
-           traffic->now - client->active_at > timeout * 1000;
+           !client->monitoring && traffic->now - client->active_at > timeout * 1000;
 }
 
 void traffic_check_clients(struct traffic *traffic)

@@ -39,11 +39,17 @@ void command_stats_reset(struct command_stats *stats)
     *stats = (struct command_stats){0};
 }
 
-uint64_t command_stats_percentile(const struct command_stats *stats, double percent)
+uint64_t command_stats_tracked(const struct command_stats *stats)
 {
     uint64_t total = 0;
     for (size_t bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
         total += stats->histogram[bucket];
+    return total;
+}
+
+uint64_t command_stats_percentile(const struct command_stats *stats, double percent)
+{
+    uint64_t total = command_stats_tracked(stats);
     size_t bucket = 0;
     uint64_t seen = stats->histogram[0];
     while (seen < total && (seen == 0 || (double)seen * 100 < (double)total * percent))

@@ -27,7 +27,8 @@ uint64_t histogram_bucket_limit(size_t bucket);
 void command_stats_track(struct command_stats *stats, uint64_t ns);
 void command_stats_reset(struct command_stats *stats);
 
-/* In ns, rounded up to a bucket's limit. There must be a histogram. */
+/* These need a histogram. A percentile is in ns, rounded up to a bucket's limit. */
+uint64_t command_stats_tracked(const struct command_stats *stats);
 uint64_t command_stats_percentile(const struct command_stats *stats, double percent);
 
 struct rate_sample {

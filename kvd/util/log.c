@@ -28,15 +28,6 @@ static const struct {
 
 static const struct {
     const char *name;
-    int code;
-} facilities[] = {
-    {"user", LOG_USER},     {"local0", LOG_LOCAL0}, {"local1", LOG_LOCAL1},
-    {"local2", LOG_LOCAL2}, {"local3", LOG_LOCAL3}, {"local4", LOG_LOCAL4},
-    {"local5", LOG_LOCAL5}, {"local6", LOG_LOCAL6}, {"local7", LOG_LOCAL7},
-};
-
-static const struct {
-    const char *name;
     int days;
 } months[] = {
     {"Jan", 31}, {"Feb", 28}, {"Mar", 31}, {"Apr", 30}, {"May", 31}, {"Jun", 30},
@@ -175,19 +166,11 @@ static void disable_syslog(struct log *log)
     log->syslog_ident = NULL;
 }
 
-enum status log_enable_syslog(struct log *log, const char *ident, const char *facility,
-                              struct error *err)
+void log_enable_syslog(struct log *log, const char *ident, int facility)
 {
-    for (size_t i = 0; i < COUNT_OF(facilities); i++) {
-        if (slice_is(slice_from_string(facility), facilities[i].name)) {
-            disable_syslog(log);
-            log->syslog_ident = xstrdup(ident); /* openlog() keeps the pointer */
-            openlog(log->syslog_ident, LOG_PID, facilities[i].code);
-            return STATUS_OK;
-        }
-    }
-    return error_set(err, STATUS_INVALID,
-                     "the syslog facility \"%s\" is not user or one of local0 to local7", facility);
+    disable_syslog(log);
+    log->syslog_ident = xstrdup(ident); /* openlog() keeps the pointer */
+    openlog(log->syslog_ident, LOG_PID, facility);
 }
 
 void log_set_level(struct log *log, enum log_level level)

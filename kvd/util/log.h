@@ -44,9 +44,8 @@ struct log {
  * untouched. */
 enum status log_open(struct log *log, const char *path, struct error *err);
 
-/* Also sends each message to syslog. `facility` is "user" or one of "local0" to "local7". */
-enum status log_enable_syslog(struct log *log, const char *ident, const char *facility,
-                              struct error *err);
+/* Also sends each message to syslog. `facility` is as openlog() takes it. */
+void log_enable_syslog(struct log *log, const char *ident, int facility);
 
 void log_set_level(struct log *log, enum log_level level);
 void log_close(struct log *log);

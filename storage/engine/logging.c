@@ -14,6 +14,7 @@ struct syncer {
     bool running;
     int64_t started_at;
     uint64_t position; /* that the last sync covered */
+    uint64_t durable;  /* the position up to which a sync has succeeded */
     enum status status;
     struct error error;
 };
@@ -30,6 +31,8 @@ static void end_sync(struct job *job)
     syncer->running = false;
     if (syncer->status != STATUS_OK)
         store_report(syncer->store, &syncer->error);
+    else
+        syncer->durable = MAX_OF(syncer->durable, syncer->position);
 }
 
 struct syncer *syncer_create(struct store *store)
@@ -37,7 +40,7 @@ struct syncer *syncer_create(struct store *store)
     struct syncer *syncer = xcalloc(1, sizeof *syncer);
     syncer->job = (struct job){.run = sync_log, .done = end_sync};
     syncer->store = store;
-    syncer->position = wal_position(store->wal);
+    syncer->position = syncer->durable = wal_position(store->wal);
     return syncer;
 }
 
@@ -114,12 +117,25 @@ bool store_log_is_written(const struct store *store)
     return wal_frame_is_empty(store->wal);
 }
 
+bool store_log_is_synced(const struct store *store)
+{
+    return wal_is_on(store->wal) && wal_frame_is_empty(store->wal) &&
+           store->syncer->durable == wal_position(store->wal);
+}
+
+static enum status sync_in_line(struct store *store, struct error *err)
+{
+    enum status st = wal_sync(store->wal, false, err);
+    if (st == STATUS_OK)
+        store->syncer->durable = wal_position(store->wal);
+    return st;
+}
+
 enum status store_write_last_frame(struct store *store, struct error *err)
 {
     store->counters.log_written += wal_frame(store->wal)->size;
     enum status st = wal_write(store->wal, err);
-    return st == STATUS_OK && store->log_sync == LOG_SYNC_ALWAYS ? wal_sync(store->wal, false, err)
-                                                                 : st;
+    return st == STATUS_OK && store->log_sync == LOG_SYNC_ALWAYS ? sync_in_line(store, err) : st;
 }
 
 enum status store_write_log(struct store *store, struct error *err)
@@ -144,4 +160,10 @@ enum status store_write_log(struct store *store, struct error *err)
         store->log_failure = *err;
     }
     return st;
+}
+
+enum status store_sync_log(struct store *store, struct error *err)
+{
+    enum status st = store_write_log(store, err);
+    return st == STATUS_OK && !store_log_is_synced(store) ? sync_in_line(store, err) : st;
 }

@@ -90,15 +90,13 @@ static void a_child_logs_under_its_own_mark(void **state)
     log_close(&fixture.log);
 }
 
-static void bad_settings_are_named(void **state)
+static void a_bad_path_is_named(void **state)
 {
     (void)state;
     struct log log = {0};
     struct error err;
     assert_int_equal(log_open(&log, ".", &err), STATUS_IO);
     assert_string_equal(err.message, "could not open the log file \".\": Is a directory");
-    assert_int_equal(log_enable_syslog(&log, "kvd", "local8", &err), STATUS_INVALID);
-    assert_non_null(strstr(err.message, "local8"));
 }
 
 int main(void)
@@ -108,7 +106,7 @@ int main(void)
         cmocka_unit_test(levels_mark_and_filter_lines),
         cmocka_unit_test(text_stays_on_one_bounded_line),
         cmocka_unit_test(a_child_logs_under_its_own_mark),
-        cmocka_unit_test(bad_settings_are_named),
+        cmocka_unit_test(a_bad_path_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,7 +6,9 @@
 #include "kvd/commands/server/info/sections.h"
 #include "kvd/config/config.h"
 #include "kvd/process/lifecycle.h"
+#include "kvd/pubsub/pubsub.h"
 #include "kvd/snapshot/saver.h"
+#include "kvd/tracking/tracking.h"
 #include "kvd/transaction/transaction.h"
 #include "kvd/util/dict.h"
 
@@ -28,6 +30,7 @@ void info_clients(struct buffer *out, const struct services *services)
     info_count(out, "client_recent_max_input_buffer", largest_input);
     info_count(out, "client_recent_max_output_buffer", largest_output);
     info_count(out, "blocked_clients", blocked.clients + paused);
+    info_count(out, "tracking_clients", tracking_count(services->tracking).clients);
     info_count(out, "pubsub_clients", subscribers);
     info_count(out, "watching_clients", watches_count_clients(services->watches));
     info_count(out, "clients_in_timeout_table", blocked.clients_with_timeout);
@@ -39,6 +42,7 @@ void info_stats(struct buffer *out, const struct services *services)
 {
     const struct stats *stats = services->stats;
     const struct keyspace_stats *keys = &services->keyspace->stats;
+    struct tracking_counts tracked = tracking_count(services->tracking);
     struct rates rates = stats_rates(stats);
     info_count(out, "total_connections_received", stats->connections);
     info_count(out, "total_commands_processed", stats->commands);
@@ -54,7 +58,13 @@ void info_stats(struct buffer *out, const struct services *services)
     info_count(out, "evicted_clients", stats->evicted_clients);
     info_count(out, "keyspace_hits", keys->hits);
     info_count(out, "keyspace_misses", keys->misses);
+    info_count(out, "pubsub_channels", pubsub_topic_count(services->pubsub, TOPIC_CHANNEL));
+    info_count(out, "pubsub_patterns", pubsub_topic_count(services->pubsub, TOPIC_PATTERN));
+    info_count(out, "pubsubshard_channels", pubsub_topic_count(services->pubsub, TOPIC_SHARD));
     saver_write_fork_info(services->saver, out);
+    info_count(out, "tracking_total_keys", tracked.keys);
+    info_count(out, "tracking_total_items", tracked.items);
+    info_count(out, "tracking_total_prefixes", tracked.prefixes);
     info_count(out, "total_error_replies", stats->error_replies);
     info_count(out, "total_reads_processed", stats->reads);
     info_count(out, "total_writes_processed", stats->writes);
