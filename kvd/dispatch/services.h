@@ -19,6 +19,7 @@ struct services {
     struct monitors *monitors;
     struct saver *saver;
     struct pubsub *pubsub;
+    struct scripting *scripting;
     struct slowlog *slowlog;
     struct stats *stats;
     struct tracking *tracking;

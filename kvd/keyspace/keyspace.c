@@ -52,6 +52,7 @@ enum status keyspace_attach(struct keyspace *keyspace, struct store *store, stru
     keyspace->logged_db = -1;
     keyspace->hashed = (struct row_key){0};
     keyspace->scratch_used = false;
+    keyspace->notes_generation++;
     for (int i = 0; i < NOTE_COUNT; i++)
         keyspace->notes[i].size = 0;
     for (int i = 0; i < keyspace->db_count; i++)

@@ -44,6 +44,7 @@ struct keyspace {
     struct db scratch; /* holds the one key of db_scratch_entry() */
     bool scratch_used;
     struct buffer notes[NOTE_COUNT];
+    uint64_t notes_generation; /* goes up when notes are replaced by anyone but their owners */
 
     int64_t now;     /* Unix ms. It stands still during a command, transaction or script. */
     bool replaying;  /* nothing expires, and no effect is logged */

@@ -10,6 +10,7 @@
 #include "kvd/eviction/eviction.h"
 #include "kvd/pubsub/pubsub.h"
 #include "kvd/tracking/tracking.h"
+#include "kvd/scripting/scripting.h"
 #include "kvd/transaction/transaction.h"
 #include "kvd/types/hash.h"
 
@@ -70,6 +71,7 @@ static void open_features(struct server *server)
     services->tracking =
         tracking_create(&server->keyspace, &server->clients, &server->executor.current);
     services->watches = watches_create(&server->keyspace, &server->clients);
+    services->scripting = scripting_create(&server->keyspace, services->log);
     server_open_snapshots(server);
 }
 
@@ -77,6 +79,7 @@ static void close_features(struct server *server)
 {
     struct services *services = &server->services;
     server_close_snapshots(server);
+    scripting_destroy(services->scripting);
     watches_destroy(services->watches);
     tracking_destroy(services->tracking);
     pubsub_destroy(services->pubsub);

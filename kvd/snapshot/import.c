@@ -17,6 +17,7 @@ void import_clear(struct import *import)
     for (int i = 0; i < keyspace->db_count; i++)
         db_flush(&keyspace->dbs[i]);
     keyspace->notes[NOTE_FUNCTIONS].size = 0;
+    keyspace->notes_generation++;
 }
 
 /* ---- Progress ---- */
@@ -70,7 +71,9 @@ static enum status store_outcome(const struct keyspace *keyspace, enum status st
 static enum status take_library(void *context, struct slice code, struct error *err)
 {
     (void)err;
-    encode_sized(&loader_of(context)->import->keyspace->notes[NOTE_FUNCTIONS], code);
+    struct keyspace *keyspace = loader_of(context)->import->keyspace;
+    encode_sized(&keyspace->notes[NOTE_FUNCTIONS], code);
+    keyspace->notes_generation++;
     return STATUS_OK;
 }
 

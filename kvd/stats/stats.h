@@ -41,6 +41,7 @@ struct stats {
     uint64_t commands, error_replies;
     uint64_t bytes_in, bytes_out, reads, writes;
     uint64_t input_limit_disconnections, output_limit_disconnections, evicted_clients;
+    uint64_t evicted_scripts;
     uint64_t turns;
     struct dict *errors; /* from an error's code to its uint64_t count; NULL while there is none */
 

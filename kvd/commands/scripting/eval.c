@@ -1,0 +1,100 @@
+/* The commands that run a script or a function. */
+#include "base/decimal.h"
+#include "kvd/dispatch/services.h"
+#include "kvd/scripting/scripting.h"
+
+#define RUNS_LUA (CMD_NOSCRIPT | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS)
+#define WRITING_ROW                                                       \
+    .arity = -3, .flags = RUNS_LUA | CMD_MAY_WRITE, .acl = ACL_SCRIPTING, \
+    .keys = {KEYS_COUNTED_AT(2, KEY_RW | KEY_ACCESS | KEY_UPDATE)}
+#define READING_ROW                                                      \
+    .arity = -3, .flags = RUNS_LUA | CMD_READONLY, .acl = ACL_SCRIPTING, \
+    .keys = {KEYS_COUNTED_AT(2, KEY_RO | KEY_ACCESS)}, .since = "7.0.0"
+
+#define NO_SCRIPT "NOSCRIPT No matching script. Please use EVAL."
+
+/* `not_a_number` is the error for that. */
+static enum status prepare(struct call *call, const char *not_a_number, struct script_call *request)
+{
+    int64_t count;
+    if (!decimal_to_int64(call->argv[2], &count))
+        return call_fail(call, "ERR %s", not_a_number);
+    if (count > (int64_t)call->argc - 3)
+        return call_fail(call, "ERR Number of keys can't be greater than number of args");
+    if (count < 0)
+        return call_fail(call, "ERR Number of keys can't be negative");
+    *request = (struct script_call){
+        .call = call,
+        .key_count = (size_t)count,
+        .read_only = (call->command->flags & CMD_READONLY) != 0,
+    };
+    return STATUS_OK;
+}
+
+static enum status evaluate(struct call *call, bool by_digest)
+{
+    struct scripting *scripting = call->services->scripting;
+    struct script_cache *cache = &scripting->cache;
+    if (by_digest && call->argv[1].size != SCRIPT_DIGEST_SIZE)
+        return call_fail(call, NO_SCRIPT);
+    struct script_call request;
+    enum status st = prepare(call, "value is not an integer or out of range", &request);
+    if (st != STATUS_OK)
+        return st;
+    request.script = by_digest ? script_cache_find(cache, call->argv[1])
+                               : script_cache_add(cache, call, call->argv[1], true);
+    if (request.script == NULL)
+        return by_digest ? call_fail(call, NO_SCRIPT) : STATUS_INVALID;
+    request.vm = cache->vm;
+    request.globals = cache->globals;
+    return runner_run(&scripting->runner, &request);
+}
+
+static enum status call_function(struct call *call)
+{
+    struct scripting *scripting = call->services->scripting;
+    const struct functions *functions = scripting_functions(scripting);
+    const struct function *function = functions_find(functions, call->argv[1]);
+    if (function == NULL)
+        return call_fail(call, "ERR Function not found");
+    struct script_call request;
+    enum status st = prepare(call, "Bad number of keys provided", &request);
+    if (st != STATUS_OK)
+        return st;
+    request.script = &function->script;
+    request.vm = functions->host.vm;
+    return runner_run(&scripting->runner, &request);
+}
+
+COMMAND(cmd_eval, "eval", WRITING_ROW, .since = "2.6.0", .summary = "Run a Lua script")
+{
+    return evaluate(call, false);
+}
+
+COMMAND(cmd_eval_ro, "eval_ro", READING_ROW, .summary = "Run a Lua script that may not write")
+{
+    return evaluate(call, false);
+}
+
+COMMAND(cmd_evalsha, "evalsha", WRITING_ROW, .since = "2.6.0",
+        .summary = "Run a cached script, named by its SHA-1")
+{
+    return evaluate(call, true);
+}
+
+COMMAND(cmd_evalsha_ro, "evalsha_ro", READING_ROW,
+        .summary = "Run a cached script that may not write")
+{
+    return evaluate(call, true);
+}
+
+COMMAND(cmd_fcall, "fcall", WRITING_ROW, .since = "7.0.0", .summary = "Run a library's function")
+{
+    return call_function(call);
+}
+
+COMMAND(cmd_fcall_ro, "fcall_ro", READING_ROW,
+        .summary = "Run a function that has the no-writes flag")
+{
+    return call_function(call);
+}

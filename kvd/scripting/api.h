@@ -1,0 +1,14 @@
+/* The `redis` table. */
+#ifndef KVD_SCRIPTING_API_H
+#define KVD_SCRIPTING_API_H
+
+#include "kvd/scripting/runner.h"
+
+/* Pushes a table with the part that needs no running script, which is all that a library sees
+ * while it loads: the log and the version. */
+void api_push_basics(lua_State *lua, struct runner *runner);
+
+/* A sandbox with the whole table. `globals` gets a reference to the real table of globals. */
+struct vm *api_create_vm(struct runner *runner, int *globals);
+
+#endif

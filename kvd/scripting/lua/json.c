@@ -1,0 +1,88 @@
+#include "kvd/scripting/lua/json.h"
+
+/* The library installs no header. */
+int luaopen_cjson(lua_State *lua);
+
+enum {
+    /* cjson reserves six bytes for each byte of a string, and doubles its buffer up to 1 GiB. */
+    MAX_TEXT_SIZE = 160 * 1000 * 1000,
+    ITEM_SIZE = 4, /* a short number or a pair of quotes, and a comma */
+    HOLE_SIZE = sizeof "null",
+
+    /* The upvalues of guarded_encode(). */
+    ORIGINAL_ENCODE = 1,
+    SPARSE_ARRAY_SETTINGS,
+};
+
+struct allowance {
+    double left; /* bytes */
+};
+
+static void spend(lua_State *lua, struct allowance *allowance, double size)
+{
+    allowance->left -= size;
+    if (allowance->left < 0)
+        vm_raise_here(lua, "Cannot serialise, the text would be too large");
+}
+
+/* Whether cjson would write the missing items of an array as nulls. */
+static bool fills_holes(lua_State *lua, double largest_index, double count)
+{
+    lua_pushvalue(lua, lua_upvalueindex(SPARSE_ARRAY_SETTINGS));
+    lua_call(lua, 0, 3);
+    double ratio = lua_tonumber(lua, -2);
+    double always_up_to = lua_tonumber(lua, -1);
+    lua_pop(lua, 3);
+    return ratio == 0 || largest_index <= count * ratio || largest_index <= always_up_to;
+}
+
+/* Pops the value. */
+static void measure(lua_State *lua, struct allowance *allowance, int depth)
+{
+    int type = lua_type(lua, -1);
+    spend(lua, allowance, ITEM_SIZE + (type == LUA_TSTRING ? (double)lua_objlen(lua, -1) : 0));
+    if (type == LUA_TTABLE) {
+        if (depth > VM_MAX_NESTING || !lua_checkstack(lua, 6))
+            vm_raise_here(lua, "Cannot serialise, excessive nesting (%d)", depth);
+        double largest_index = 0;
+        double count = 0;
+        for (lua_pushnil(lua); lua_next(lua, -2); count++) {
+            measure(lua, allowance, depth + 1);
+            if (lua_type(lua, -1) == LUA_TSTRING)
+                spend(lua, allowance, ITEM_SIZE + (double)lua_objlen(lua, -1));
+            else if (lua_tonumber(lua, -1) > largest_index)
+                largest_index = lua_tonumber(lua, -1);
+        }
+        if (largest_index > count && fills_holes(lua, largest_index, count))
+            spend(lua, allowance, HOLE_SIZE * (largest_index - count));
+    }
+    lua_pop(lua, 1);
+}
+
+static int guarded_encode(lua_State *lua)
+{
+    luaL_argcheck(lua, lua_gettop(lua) == 1, 1, "expected 1 argument");
+    size_t limit = MIN_OF(vm_of(lua)->task->memory_limit, (size_t)MAX_TEXT_SIZE);
+    lua_pushvalue(lua, 1);
+    measure(lua, &(struct allowance){(double)limit}, 1);
+
+    lua_pushvalue(lua, lua_upvalueindex(ORIGINAL_ENCODE));
+    lua_insert(lua, 1);
+    int outcome = lua_pcall(lua, 1, 1, 0);
+    if (outcome != 0)
+        vm_raise_here(lua, "%s", lua_tostring(lua, -1));
+    return 1;
+}
+
+int json_open(lua_State *lua)
+{
+    lua_pushcfunction(lua, luaopen_cjson);
+    lua_call(lua, 0, 1);
+    lua_getfield(lua, -1, "encode");
+    lua_getfield(lua, -2, "encode_sparse_array");
+    lua_pushcclosure(lua, guarded_encode, 2);
+    lua_setfield(lua, -2, "encode");
+    lua_pushcfunction(lua, json_open);
+    lua_setfield(lua, -2, "new");
+    return 1;
+}

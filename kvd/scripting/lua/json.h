@@ -1,0 +1,11 @@
+/* cjson: the system's lua-cjson. It builds text outside Lua's memory, with sizes of type int, and
+ * ends the process if that fails; so a value is measured before it is encoded. */
+#ifndef KVD_SCRIPTING_LUA_JSON_H
+#define KVD_SCRIPTING_LUA_JSON_H
+
+#include "kvd/scripting/lua/vm.h"
+
+/* A Lua function that returns the library's table. */
+int json_open(lua_State *lua);
+
+#endif

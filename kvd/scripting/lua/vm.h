@@ -1,0 +1,113 @@
+/* A LuaJIT state that can be bounded in memory, time and C stack.
+ *
+ * Only the interpreter runs: compiled code calls no hook, so a loop in it could not be stopped.
+ *
+ * Errors: Lua raises them by unwinding, as far as vm_protect(). So a function that takes a
+ *         lua_State holds nothing that would need releasing: what it builds belongs to Lua, or to
+ *         a struct that outlives the call. Outside vm_protect() no allocation is refused. */
+#ifndef KVD_SCRIPTING_LUA_VM_H
+#define KVD_SCRIPTING_LUA_VM_H
+
+#include <lauxlib.h>
+#include <lua.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+enum {
+    VM_MAX_NESTING = 1000 /* of a reply, or of JSON or MessagePack */
+};
+
+struct vm_task {
+    void (*run)(lua_State *lua, void *context);
+    /* If not NULL, called every few hundred instructions. It may call vm_abort(). */
+    void (*tick)(void *context);
+    void *context;
+    size_t memory_limit;
+
+    /* Where a tail call is said to have failed: LuaJIT keeps no trace of the frame that made it. */
+    const char *source;
+    int last_line;
+};
+
+/* Why the last task failed. */
+struct vm_failure {
+    struct buffer message; /* starts with an error code */
+    char source[LUA_IDSIZE];
+    int line; /* 0 if it is not known */
+};
+
+struct vm {
+    lua_State *lua;
+    size_t memory;
+    size_t *shared_memory; /* of all the states that one limit covers */
+    size_t live_memory;    /* shared_memory after the last full collection */
+
+    const struct vm_task *task; /* NULL outside vm_protect() */
+    const char *stack_base;
+    const char *abort_reason;
+    struct vm_failure failure;
+};
+
+/* It has no libraries yet. */
+struct vm *vm_create(size_t *shared_memory);
+void vm_destroy(struct vm *vm);
+
+/* Runs a task on an empty stack. False if it raised an error or was aborted. Not reentrant. */
+MUST_CHECK bool vm_protect(struct vm *vm, const struct vm_task *task);
+
+/* Ends the task with an error that it cannot catch. `reason` is a literal with an error code. */
+void vm_abort(struct vm *vm, const char *reason);
+
+/* Raises if the task has been aborted, or must be for its use of the C stack. */
+void vm_check(lua_State *lua);
+
+/* Pushes the function, or returns false and pushes the message. Bytecode is refused. */
+MUST_CHECK bool vm_compile(lua_State *lua, struct slice source, const char *name);
+
+/* Pushes {err = message}, which is how Redis hands errors to scripts. */
+void vm_push_error(lua_State *lua, struct slice message);
+
+/* Raises such a table. `format` is that of lua_pushfstring(). */
+_Noreturn void vm_raise(lua_State *lua, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Raises a string that starts with the script's position. */
+_Noreturn void vm_raise_here(lua_State *lua, const char *format, ...) PRINTF_LIKE(2, 3);
+
+static inline struct vm *vm_of(lua_State *lua)
+{
+    void *vm;
+    (void)lua_getallocf(lua, &vm);
+    return vm;
+}
+
+static inline void vm_push_slice(lua_State *lua, struct slice bytes)
+{
+    lua_pushlstring(lua, bytes.data, bytes.size);
+}
+
+/* The value must be a string, or a number, which becomes one. */
+static inline struct slice vm_to_slice(lua_State *lua, int index)
+{
+    struct slice bytes;
+    bytes.data = lua_tolstring(lua, index, &bytes.size);
+    return bytes;
+}
+
+static inline struct slice vm_check_slice(lua_State *lua, int argument)
+{
+    struct slice bytes;
+    bytes.data = luaL_checklstring(lua, argument, &bytes.size);
+    return bytes;
+}
+
+/* Pushes a field of the table at a positive index, without metamethods, if it has that type. */
+bool vm_push_field(lua_State *lua, int table, const char *name, int type);
+
+/* Truncates. Like the processors that Redis mostly runs on, gives INT64_MIN out of range. */
+static inline int64_t vm_truncate(double number)
+{
+    return number >= -0x1p63 && number < 0x1p63 ? (int64_t)number : INT64_MIN;
+}
+
+#endif

@@ -1,0 +1,221 @@
+#include "kvd/scripting/runner.h"
+
+#include "base/clock.h"
+#include "kvd/config/settings.h"
+#include "kvd/dispatch/services.h"
+#include "kvd/execute/admission.h"
+#include "kvd/process/lifecycle.h"
+#include "kvd/scripting/convert.h"
+#include "kvd/util/log.h"
+
+enum {
+    FIRST_KEY = 3,
+    KEPT_REPLY_SIZE = 64 * 1024,
+};
+
+void runner_free(struct runner *runner)
+{
+    if (runner->client != NULL)
+        client_destroy(runner->client);
+    VECTOR_FREE(&runner->argv);
+    buffer_free(&runner->numbers);
+}
+
+/* ---- A script's commands ---- */
+
+bool runner_user_may_run(struct runner *runner, const struct table_entry *entry,
+                         struct reply *refusal)
+{
+    (void)runner;
+    (void)entry;
+    (void)refusal;
+    return true;
+}
+
+static bool is_read_only(const struct script_call *request)
+{
+    return request->read_only || (request->script->flags & SCRIPT_NO_WRITES) != 0;
+}
+
+/* If the command may not run, writes the error. */
+static bool refuse_command(struct runner *runner, const struct table_entry *entry,
+                           struct reply *reply)
+{
+    const struct script_call *request = runner->running;
+    uint32_t flags = entry != NULL ? entry->command->flags : 0;
+    const char *refusal = NULL;
+    if (entry == NULL)
+        refusal = "Unknown Redis command called from script";
+    else if (!command_accepts(entry->command, runner->argv.count))
+        refusal = "Wrong number of args calling Redis command from script";
+    else if ((flags & CMD_NOSCRIPT) != 0)
+        refusal = "This Redis command is not allowed from script";
+    else if (!runner_user_may_run(runner, entry, reply))
+        return true;
+    else if ((flags & (CMD_WRITE | CMD_MAY_WRITE)) != 0 && is_read_only(request))
+        refusal = "Write commands are not allowed from read-only scripts.";
+    if (refusal != NULL) {
+        reply_error(reply, "ERR %s", refusal);
+        return true;
+    }
+    /* A script that has begun to write is not stopped halfway. One with flags has been asked. */
+    return (flags & CMD_WRITE) != 0 && !runner->has_written &&
+           (request->script->flags & SCRIPT_UNDECLARED) != 0 &&
+           refuse_write(request->call->services->executor, flags, reply);
+}
+
+struct slice runner_command(struct runner *runner)
+{
+    const struct services *services = runner->running->call->services;
+    struct reply *reply = &runner->client->reply;
+    struct invocation invocation = {.argv = runner->argv.items, .argc = runner->argv.count};
+    invocation.entry = command_table_resolve(services->commands, invocation.argv, invocation.argc);
+    reply_rewind(reply, 0);
+    if (refuse_command(runner, invocation.entry, reply)) {
+        if (invocation.entry != NULL)
+            invocation.entry->stats.rejected++;
+        stats_count_error(services->stats, slice_after(buffer_slice(&reply->out), 1));
+        return buffer_slice(&reply->out);
+    }
+    runner->has_written |= (invocation.entry->command->flags & CMD_WRITE) != 0;
+    executor_run_nested(services->executor, runner->client, &invocation, reply);
+    if (services->executor->spoiled)
+        vm_abort(runner->running->vm, "IOERR a command failed, and the script is being undone");
+    return buffer_slice(&reply->out);
+}
+
+/* ---- Running too long ---- */
+
+static const char *busy_error(enum script_kind kind)
+{
+    return kind == SCRIPT_EVAL ? "BUSY Redis is busy running a script. You can only call SCRIPT "
+                                 "KILL or SHUTDOWN NOSAVE."
+                               : "BUSY Redis is busy running a script. You can only call FUNCTION "
+                                 "KILL or SHUTDOWN NOSAVE.";
+}
+
+static void watch_time(void *context)
+{
+    struct runner *runner = context;
+    const struct script_call *request = runner->running;
+    const struct services *services = request->call->services;
+    int64_t now = clock_steady_ms();
+    if (services->executor->busy_error == NULL) {
+        int64_t threshold = request->call->settings->busy_reply_threshold;
+        if (threshold == 0 || now - runner->started_at < threshold)
+            return;
+        log_warning(runner->log, "Script %s is still running after %lld ms: other clients get BUSY",
+                    request->script->name, (long long)(now - runner->started_at));
+        services->executor->busy_error = busy_error(request->script->kind);
+    } else if (now == runner->served_at) {
+        return;
+    }
+    runner->served_at = now;
+    services->lifecycle->serve_while_busy(services->lifecycle);
+    if (runner->killed)
+        vm_abort(request->vm, "ERR Script killed by user with SCRIPT KILL...");
+}
+
+enum status runner_kill(struct runner *runner, struct call *call, enum script_kind kind)
+{
+    if (runner->running == NULL)
+        return call_fail(call, "NOTBUSY No scripts in execution right now.");
+    if (runner->has_written)
+        return call_fail(call, "UNKILLABLE Sorry the script already executed write commands "
+                               "against the dataset. You can either wait the script termination or "
+                               "kill the server in a hard way using the SHUTDOWN NOSAVE command.");
+    if (runner->running->script->kind != kind)
+        return call_fail(call, "%s", busy_error(runner->running->script->kind));
+    runner->killed = true;
+    return reply_ok(call->reply);
+}
+
+/* ---- A script ---- */
+
+static void push_strings(lua_State *lua, const struct slice *strings, size_t count)
+{
+    lua_createtable(lua, (int)count, 0);
+    for (size_t i = 0; i < count; i++) {
+        vm_push_slice(lua, strings[i]);
+        lua_rawseti(lua, -2, (int)i + 1);
+    }
+}
+
+static void call_script(lua_State *lua, void *context)
+{
+    const struct runner *runner = context;
+    const struct script_call *request = runner->running;
+    const struct call *call = request->call;
+    bool uses_globals = request->script->kind == SCRIPT_EVAL;
+    size_t first_arg = FIRST_KEY + request->key_count;
+
+    if (uses_globals)
+        lua_rawgeti(lua, LUA_REGISTRYINDEX, request->globals);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, request->script->reference);
+    push_strings(lua, call->argv + FIRST_KEY, request->key_count);
+    push_strings(lua, call->argv + first_arg, call->argc - first_arg);
+    if (uses_globals) {
+        lua_setfield(lua, 1, "ARGV");
+        lua_setfield(lua, 1, "KEYS");
+    }
+    lua_call(lua, uses_globals ? 0 : 2, 1);
+    convert_lua_to_reply(lua, call->reply, runner->client->reply.resp3,
+                         (size_t)call->settings->script_max_memory);
+}
+
+/* By the flags that the script declares. If it may not run, writes the error. */
+static bool refuse_script(const struct script_call *request)
+{
+    struct call *call = request->call;
+    unsigned flags = request->script->flags;
+    if ((flags & (SCRIPT_UNDECLARED | SCRIPT_NO_WRITES)) != 0)
+        return false;
+    if (request->read_only) {
+        reply_error(call->reply,
+                    "ERR Can not execute a script with write flag using *_ro command.");
+        return true;
+    }
+    return refuse_write(call->services->executor,
+                        CMD_WRITE | ((flags & SCRIPT_ALLOW_OOM) != 0 ? 0 : CMD_DENYOOM),
+                        call->reply);
+}
+
+static enum status report_failure(const struct script_call *request)
+{
+    const struct vm_failure *failure = &request->vm->failure;
+    if (failure->line == 0)
+        return call_fail(request->call, "%s", failure->message.data);
+    return call_fail(request->call, "%s script: %s, on %s:%d.", failure->message.data,
+                     request->script->name, failure->source, failure->line);
+}
+
+enum status runner_run(struct runner *runner, const struct script_call *request)
+{
+    struct call *call = request->call;
+    if (refuse_script(request))
+        return STATUS_OK;
+    if (runner->client == NULL)
+        runner->client = client_create(call->services->clients, NULL, call->db);
+    runner->client->db = call->db;
+    runner->client->reply.resp3 = false;
+    runner->running = request;
+    runner->started_at = clock_steady_ms();
+    runner->has_written = false;
+    runner->killed = false;
+    call->logged = true;
+
+    struct vm_task task = {
+        .run = call_script,
+        .tick = watch_time,
+        .context = runner,
+        .memory_limit = (size_t)call->settings->script_max_memory,
+        .source = script_source_name(request->script->kind),
+        .last_line = request->script->last_line,
+    };
+    bool succeeded = vm_protect(request->vm, &task);
+
+    runner->running = NULL;
+    call->services->executor->busy_error = NULL;
+    buffer_reset(&runner->client->reply.out, KEPT_REPLY_SIZE);
+    return succeeded ? STATUS_OK : report_failure(request);
+}

@@ -1,0 +1,60 @@
+#include "kvd/scripting/script.h"
+
+#include <openssl/sha.h>
+
+static const char *const flag_names[SCRIPT_NAMED_FLAGS] = {
+    "no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys",
+};
+
+const char *script_flag_name(unsigned bit)
+{
+    return flag_names[bit];
+}
+
+unsigned script_flag_named(struct slice name)
+{
+    for (unsigned bit = 0; bit < SCRIPT_NAMED_FLAGS; bit++) {
+        if (slice_is(name, flag_names[bit]))
+            return 1U << bit;
+    }
+    return 0;
+}
+
+void script_digest(struct slice source, char digest[SCRIPT_DIGEST_SIZE + 1])
+{
+    static const char digits[] = "0123456789abcdef";
+    unsigned char hash[SHA_DIGEST_LENGTH];
+    SHA1((const unsigned char *)source.data, source.size, hash);
+    for (size_t i = 0; i < sizeof hash; i++) {
+        digest[2 * i] = digits[hash[i] >> 4];
+        digest[2 * i + 1] = digits[hash[i] & 15];
+    }
+    digest[SCRIPT_DIGEST_SIZE] = '\0';
+}
+
+bool script_take_shebang(struct slice *source, struct slice *line)
+{
+    const char *end = memchr(source->data, '\n', source->size);
+    if (end == NULL)
+        return false;
+    *line = slice_head(*source, (size_t)(end - source->data));
+    *source = slice_after(*source, line->size);
+    return true;
+}
+
+static bool is_one_of(char byte, const char *set)
+{
+    return byte != '\0' && strchr(set, byte) != NULL;
+}
+
+bool script_take_word(struct slice *text, const char *separators, struct slice *word)
+{
+    while (text->size > 0 && is_one_of(text->data[0], separators))
+        *text = slice_after(*text, 1);
+    size_t size = 0;
+    while (size < text->size && !is_one_of(text->data[size], separators))
+        size++;
+    *word = slice_head(*text, size);
+    *text = slice_after(*text, size);
+    return size > 0;
+}
