@@ -18,12 +18,10 @@ static void keep_within_budget(void *context)
         memory_balance(&server->memory, server->store, server->clients.memory, now);
 }
 
-static enum status begin_commands(void *context, struct error *err)
+static void begin_commands(void *context)
 {
-    (void)err;
     struct importing *importing = context;
     replay_begin(&importing->replay, &importing->server->executor);
-    return STATUS_OK;
 }
 
 static enum status run_command(void *context, const struct slice *argv, size_t argc,

@@ -160,10 +160,8 @@ static enum status import_commands(struct import *import, bool is_last, struct e
 {
     struct command_reader reader = {.stream = &import->stream};
     uint64_t end = 0;
-    enum status st = import->host.begin_commands(import->host.context, err);
-    if (st != STATUS_OK)
-        return st;
-    st = run_commands(import, &reader, &end, err);
+    import->host.begin_commands(import->host.context);
+    enum status st = run_commands(import, &reader, &end, err);
     import->host.end_commands(import->host.context);
     buffer_free(&reader.window);
     request_args_free(&reader.args);

@@ -17,8 +17,8 @@ struct import_host {
     void (*advanced)(void *context);
 
     /* For append-only files. Between begin and end, keyspace->replaying is set. A run starts in
-     * database 0, and with the function libraries that the keyspace's note then holds. */
-    enum status (*begin_commands)(void *context, struct error *err);
+     * database 0. */
+    void (*begin_commands)(void *context);
     enum status (*run_command)(void *context, const struct slice *argv, size_t argc,
                                struct error *err);
     void (*end_commands)(void *context);

@@ -133,6 +133,7 @@ static void hand_back(struct pair *pair, const char *name)
     copy_between(&pair->kvd->server, name, &pair->peer, "dump.rdb");
     start_peer(pair, "no");
     assert_same_digest(pair);
+    assert_call(&pair->client, "FCALL seven 0", ":7");
 }
 
 static void start_kvd_from_snapshot(struct pair *pair)
@@ -154,7 +155,6 @@ static void by_snapshot(struct pair *pair, enum program_kind kind)
     await_info(&pair->kvd->client, "rdb_bgsave_in_progress:0");
     assert_true(reply_holds(&pair->kvd->client, "INFO", "rdb_last_bgsave_status:ok"));
     hand_back(pair, "dump.rdb");
-    assert_call(&pair->client, "FCALL seven 0", ":7");
 }
 
 static void by_append_only_files(struct pair *pair, enum program_kind kind, bool base_is_rdb)
@@ -162,9 +162,12 @@ static void by_append_only_files(struct pair *pair, enum program_kind kind, bool
     create_peer(pair, kind, "yes");
     if (!base_is_rdb)
         run_line(&pair->client, "CONFIG SET aof-use-rdb-preamble no");
+    run_line(&pair->client, "FUNCTION LOAD " LIBRARY);
     write_all(pair, first_writes, COUNT_OF(first_writes));
     run_line(&pair->client, "BGREWRITEAOF");
     await_info(&pair->client, "aof_rewrite_in_progress:0\r\naof_rewrite_scheduled:0");
+    run_line(&pair->client, "FUNCTION LOAD \"#!lua name=late\\nredis.register_function('eight', "
+                            "function() return 8 end)\"");
     write_all(pair, later_writes, COUNT_OF(later_writes));
     stop_peer(pair);
 
@@ -174,8 +177,10 @@ static void by_append_only_files(struct pair *pair, enum program_kind kind, bool
     free(theirs);
     free(ours);
     fixture_start(pair->kvd, "");
+    assert_call(&pair->kvd->client, "FCALL seven 0", ":7");
     assert_call(&pair->kvd->client, "SAVE", "+OK");
     hand_back(pair, "dump.rdb");
+    assert_call(&pair->client, "FCALL eight 0", ":8");
 }
 
 static void migrate_all(struct connection *from, const struct instance *to)
