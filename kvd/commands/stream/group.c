@@ -3,7 +3,7 @@
 #include "kvd/config/notify_class.h"
 #include "kvd/types/stream/pending.h"
 
-COMMAND_GROUP(cmd_xgroup, "xgroup", .acl = ACL_STREAM, .since = "5.0.0",
+COMMAND_GROUP(cmd_xgroup, "xgroup", .since = "5.0.0",
               .summary = "Manage a stream's consumer groups");
 
 enum {

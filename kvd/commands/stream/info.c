@@ -3,7 +3,7 @@
 #include "kvd/commands/stream/replies.h"
 #include "kvd/types/stream/node.h"
 
-COMMAND_GROUP(cmd_xinfo, "xinfo", .acl = ACL_STREAM, .since = "5.0.0",
+COMMAND_GROUP(cmd_xinfo, "xinfo", .since = "5.0.0",
               .summary = "Describe a stream, its groups or their consumers");
 
 enum {
