@@ -60,11 +60,9 @@ static struct slice *redact(const struct invocation *invocation)
 static void log_slow(const struct executor *executor, const struct client *client,
                      const struct slice *argv, size_t argc, const struct finished_run *run)
 {
-    /* A script's commands are laid to the client that ran it. */
-    if (!client_is_connected(client) && executor->current != NULL)
-        client = executor->current;
-    char address[ADDRESS_SIZE];
-    connection_peer_address(&client->connection, address);
+    char address[ADDRESS_SIZE] = "";
+    if (client_is_connected(client))
+        connection_peer_address(&client->connection, address);
     struct slow_command slow = {
         .started_at = run->started_ns / 1000000000,
         .duration_us = run->ns / 1000,

@@ -14,6 +14,8 @@ static void on_client_reset(struct client_hook *hook, struct client *client)
             client->monitoring = false;
         }
     }
+    if (monitors->clients.count == 0)
+        buffer_reset(&monitors->held, 0);
 }
 
 void monitors_init(struct monitors *monitors, struct clients *clients)
