@@ -33,7 +33,8 @@ struct side {
     struct instance server;
     bool has_started;
     struct connection client;
-    struct value payload; /* of the last DUMP that gave one */
+    struct connection listener; /* see listener.h */
+    struct value payload;       /* of the last DUMP that gave one */
 };
 
 struct duel {
@@ -43,6 +44,8 @@ struct duel {
     struct side redis;
     struct buffer *transcript; /* or NULL */
     bool snapshot_is_kvds;     /* the last that was saved */
+    bool in_multi;             /* as far as the listeners know */
+    unsigned excused;          /* the listeners' known differences that now apply, as bits */
     enum verdict verdict;
     char summary[SUMMARY_SIZE]; /* of the failure */
     size_t current;             /* the index of the step being judged */

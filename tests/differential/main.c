@@ -21,6 +21,7 @@ static const char usage[] =
     "  --failures N      stop after this many (1)\n"
     "  --shrink SECONDS  to spend on shortening each; 0 prints no transcript (20)\n"
     "  --stand-in PATH   a Redis to take kvd's place, which tests the tester\n"
+    "  --listen          also compare each command's notifications and invalidations\n"
     "  --coverage        only list kvd's data commands that no form covers\n";
 
 struct options {
@@ -33,6 +34,7 @@ struct options {
     struct words without;
     struct words kvd_flags;
     const char *stand_in;
+    bool listen;
     bool coverage;
 };
 
@@ -67,6 +69,9 @@ static bool set_option(struct options *options, int flag, char *argument)
     case 'i':
         options->stand_in = argument;
         return true;
+    case 'e':
+        options->listen = true;
+        return true;
     case 'v':
         options->coverage = true;
         return true;
@@ -78,17 +83,12 @@ static bool set_option(struct options *options, int flag, char *argument)
 static bool parse_options(struct options *options, int argc, char **argv)
 {
     static const struct option flags[] = {
-        {"seed", required_argument, NULL, 's'},
-        {"count", required_argument, NULL, 'c'},
-        {"length", required_argument, NULL, 'l'},
-        {"failures", required_argument, NULL, 'n'},
-        {"shrink", required_argument, NULL, 't'},
-        {"families", required_argument, NULL, 'f'},
-        {"without", required_argument, NULL, 'w'},
-        {"kvd-flags", required_argument, NULL, 'k'},
-        {"stand-in", required_argument, NULL, 'i'},
-        {"coverage", no_argument, NULL, 'v'},
-        {0},
+        {"seed", required_argument, NULL, 's'},     {"count", required_argument, NULL, 'c'},
+        {"length", required_argument, NULL, 'l'},   {"failures", required_argument, NULL, 'n'},
+        {"shrink", required_argument, NULL, 't'},   {"families", required_argument, NULL, 'f'},
+        {"without", required_argument, NULL, 'w'},  {"kvd-flags", required_argument, NULL, 'k'},
+        {"stand-in", required_argument, NULL, 'i'}, {"listen", no_argument, NULL, 'e'},
+        {"coverage", no_argument, NULL, 'v'},       {0},
     };
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;) {
         if (!set_option(options, flag, optarg))
@@ -143,6 +143,7 @@ static int run_episodes(const struct contestants *contestants, const struct opti
          seed++) {
         struct episode episode;
         generate_episode(generator, seed, options->length, &episode);
+        episode.listens = options->listen;
         words_add_all(&episode.flags, &options->kvd_flags);
         struct outcome outcome = play_episode(contestants, &episode, NULL);
         played += MIN_OF(outcome.failed_step + 1, episode.steps.count);
@@ -190,6 +191,10 @@ static int compare(struct contestants *contestants, const struct options *option
     }
     if (status != STATUS_OK || fill_pool(generator, &options->families, &err) != STATUS_OK)
         return complain(&err);
+    if (options->listen && version.number < REFERENCE_VERSION) {
+        (void)puts("# Skipped: --listen needs Redis 8.8 or later.");
+        return EXIT_SKIPPED;
+    }
     (void)printf("# Comparing with Redis %s\n", version.text);
     contestants->redis_version = generator->redis_version = version.number;
     return run_episodes(contestants, options, generator);

@@ -4,6 +4,7 @@
 
 #include "tests/differential/compare.h"
 #include "tests/differential/events.h"
+#include "tests/differential/listener.h"
 #include "tests/differential/lockstep.h"
 #include "tests/support/kvd.h"
 
@@ -89,15 +90,52 @@ static size_t play_pipeline(struct duel *duel, size_t first)
     return end;
 }
 
+/* Whether Redis gets the same commands as kvd, and so should tell of the same. */
+static bool is_played_alike(const struct step *step)
+{
+    return probe_model(step) == NULL && step->mode != MODE_POP && step->mode != MODE_SCAN &&
+           step->mode != MODE_DUMP && step->mode != MODE_EVENT;
+}
+
+/* Each server finds such a key in its own time, so these steps are left out. */
+static bool may_leave_expired_key(const struct step *step)
+{
+    return step->mode == MODE_PAUSE ||
+           (step_mentions(step, "MSETEX") &&
+            (step_mentions(step, "EXAT") || step_mentions(step, "PXAT")));
+}
+
+static void play_and_listen(struct duel *duel, const struct step *step)
+{
+    if (may_leave_expired_key(step))
+        return;
+    if (needs_lockstep(step)) {
+        play_in_lockstep(duel, step);
+    } else {
+        send_step(duel, step);
+        judge_step(duel, step);
+    }
+    if (step->mode == MODE_EVENT)
+        listeners_connect(duel);
+    else if (is_played_alike(step))
+        listeners_compare(duel, step);
+    else
+        listeners_discard(duel);
+}
+
 static void play_steps(struct duel *duel)
 {
     const struct steps *steps = &duel->episode->steps;
     duel_start(duel, &duel->redis, "");
     duel_start(duel, &duel->kvd, "");
     duel_connect(duel);
+    if (duel->episode->listens)
+        listeners_connect(duel);
     for (size_t next = 0; next < steps->count && duel_goes_on(duel);) {
         duel->current = next;
-        if (needs_lockstep(&steps->items[next]))
+        if (duel->episode->listens)
+            play_and_listen(duel, &steps->items[next++]);
+        else if (needs_lockstep(&steps->items[next]))
             play_in_lockstep(duel, &steps->items[next++]);
         else
             next = play_pipeline(duel, next);
@@ -110,6 +148,7 @@ static void play_steps(struct duel *duel)
 static void side_free(struct side *side)
 {
     connection_close(&side->client);
+    connection_close(&side->listener);
     value_free(&side->payload);
     if (side->server.folder != NULL)
         instance_destroy(&side->server);

@@ -53,6 +53,7 @@ struct steps {
 struct episode {
     struct words flags; /* as start_with_flags() takes them */
     bool resp3;
+    bool listens; /* notifications and invalidations are compared too */
     struct steps steps;
 };
 
@@ -65,6 +66,12 @@ int compare_names(const void *a, const void *b);
 static inline bool step_is(const struct step *step, const char *command)
 {
     return slice_is(step->words.items[0], command);
+}
+
+/* Also true of a command that a script is given to run. */
+static inline bool step_mentions(const struct step *step, const char *word)
+{
+    return words_find(&step->words, word) < step->words.count;
 }
 
 /* Frees all but the first `count`. */
