@@ -163,6 +163,12 @@ void entry_move(struct entry *from, struct entry *to)
     entry_delete(from);
 }
 
+void entry_notify_displacement(const struct entry *entry)
+{
+    if (entry_exists(entry))
+        entry_notify(entry, NOTIFY_NEW, "new");
+}
+
 void entry_discard(struct entry *entry, unsigned event_class)
 {
     struct db *db = entry->db;
@@ -262,7 +268,7 @@ enum status db_lookup(struct db *db, struct slice key, enum lookup how, struct e
         return STATUS_OK;
 
     struct row row;
-    bool peek = how == LOOKUP_PEEK || keyspace->no_touch;
+    bool peek = how == LOOKUP_PEEK || how == LOOKUP_INSPECT || keyspace->no_touch;
     enum status st = table_get(db->table, &entry->key, peek ? ROW_PEEK : ROW_USE, &row);
     if (st == STATUS_OK) {
         take_row(entry, &row);
@@ -275,10 +281,10 @@ enum status db_lookup(struct db *db, struct slice key, enum lookup how, struct e
     if (st != STATUS_OK && st != STATUS_NOT_FOUND)
         return st;
 
-    if (how == LOOKUP_READ || how == LOOKUP_PEEK) {
+    if (how == LOOKUP_READ || how == LOOKUP_PEEK || how == LOOKUP_INSPECT) {
         keyspace->stats.hits += entry_exists(entry);
         keyspace->stats.misses += !entry_exists(entry);
-        if (!entry_exists(entry))
+        if (!entry_exists(entry) && how != LOOKUP_INSPECT)
             entry_notify(entry, NOTIFY_KEY_MISS, "keymiss");
     }
     return STATUS_OK;

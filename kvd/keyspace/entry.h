@@ -48,7 +48,8 @@ struct entry {
 enum lookup {
     LOOKUP_READ,      /* counts as a hit or a miss */
     LOOKUP_WRITE,     /* does not count */
-    LOOKUP_PEEK,      /* counts, but is no use of the key: for TYPE, TTL, EXISTS and OBJECT */
+    LOOKUP_PEEK,      /* counts, but is no use of the key: for TYPE, TTL and EXISTS */
+    LOOKUP_INSPECT,   /* likewise, and a miss is no keyspace event: for OBJECT */
     LOOKUP_OVERWRITE, /* the caller will call entry_replace() whatever is there: reads no disk */
 };
 
@@ -107,6 +108,9 @@ void entry_delete(struct entry *entry);
 
 /* Moves value and expiry to another key, in any database, without touching a page. */
 void entry_move(struct entry *from, struct entry *to);
+
+/* Before RENAME, COPY or RESTORE writes a key: to listeners it is new even if it replaces one. */
+void entry_notify_displacement(const struct entry *entry);
 
 /* For building a value that replaces a key which is also an input, or that may be given up: makes
  * `entry` an absent key that no client can name and no observer hears of. The command must end with

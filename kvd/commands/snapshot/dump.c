@@ -122,6 +122,7 @@ static enum status restore(struct call *call)
     }
     if (expiry != 0)
         entry_set_expiry(&built, expiry);
+    entry_notify_displacement(&target);
     entry_move(&built, &target);
     if (options.idle_seconds >= 0)
         table_set_idle_time(call->db->table, &target.key,
