@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "kvd/dispatch/services.h"
+#include "kvd/dispatch/table.h"
 #include "kvd/keyspace/key_queues.h"
 #include "kvd/keyspace/observer.h"
 #include "kvd/util/argv.h"
@@ -22,6 +23,8 @@ struct blocked {
     struct client *client;
     struct slice *argv;
     size_t argc;
+    struct stats *stats;
+    struct command_stats *command_stats;
     enum value_type type;
     bool wake_on_any;
     bool silent; /* CLIENT REPLY had turned its reply off */
@@ -80,13 +83,26 @@ static void unblock(struct blocked *blocked)
     client_wake(client);
 }
 
+/* However often the command has run, it counts now, once. */
+static void finish(struct blocked *blocked)
+{
+    blocked->command_stats->calls++;
+    blocked->stats->commands++;
+    blocked->client->command_count++;
+    unblock(blocked);
+}
+
 void blocking_interrupt(struct client *client, const char *error)
 {
+    if (error != NULL) {
+        client->blocked->command_stats->failed++;
+        stats_count_error(client->blocked->stats, slice_from_string(error));
+    }
     if (!client->blocked->silent && error != NULL)
         reply_error(&client->reply, "%s", error);
     else if (!client->blocked->silent)
         client->blocked->reply_timeout(&client->reply);
-    unblock(client->blocked);
+    finish(client->blocked);
 }
 
 static void on_timeout(struct timer *timer)
@@ -125,6 +141,9 @@ enum status call_block(struct call *call, const struct block_request *request)
         .client = client,
         .argv = argv_copy(request->argv != NULL ? request->argv : call->argv, call->argc),
         .argc = call->argc,
+        .stats = call->services->stats,
+        .command_stats =
+            &command_table_resolve(call->services->commands, call->argv, call->argc)->stats,
         .type = request->type,
         .wake_on_any = request->wake_on_any,
         .silent = client->reply_mode != REPLIES_ON,
@@ -167,14 +186,10 @@ static void serve_queue(struct key_queue *queue, command_retrier retry, void *co
         at = at->next;
         if (!should_retry(blocked, queue))
             continue;
-        struct reply *reply = &blocked->client->reply;
-        size_t mark = reply_mark(reply);
         blocked->blocked_again = false;
-        retry(context, blocked->client, blocked->argv, blocked->argc);
-        if (blocked->silent)
-            reply_rewind(reply, mark);
+        retry(context, blocked->client, blocked->argv, blocked->argc, blocked->silent);
         if (!blocked->blocked_again)
-            unblock(blocked);
+            finish(blocked);
     }
 }
 

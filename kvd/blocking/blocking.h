@@ -12,9 +12,10 @@ struct blocking;
 struct blocking *blocking_create(struct keyspace *keyspace, struct clients *clients);
 void blocking_destroy(struct blocking *blocking);
 
-/* Runs a blocked client's command. If that does not block again, the client goes on. */
+/* Runs a blocked client's command. If that does not block again, the client goes on. If
+ * `silent`, the reply is dropped, but not the pushes. */
 typedef void (*command_retrier)(void *context, struct client *client, const struct slice *argv,
-                                size_t argc);
+                                size_t argc, bool silent);
 
 bool blocking_has_work(const struct blocking *blocking);
 void blocking_serve(struct blocking *blocking, command_retrier retry, void *context);

@@ -39,8 +39,8 @@ static void account(struct executor *executor, struct client *client,
     uint64_t ns = (uint64_t)MAX_OF(executor->clock_ns - started_ns, 0);
     struct command_stats *stats = &invocation->entry->stats;
     stats->total_ns += ns;
-    /* A blocking command counts once, when it first runs. */
-    if (!retried) {
+    /* A blocking command counts once, when its wait ends. */
+    if (client->blocked == NULL) {
         stats->calls++;
         executor->services->stats->commands++;
         client->command_count++;
@@ -154,7 +154,7 @@ static void release_pushes(struct client *client)
 }
 
 static void retry_blocked(void *context, struct client *client, const struct slice *argv,
-                          size_t argc)
+                          size_t argc, bool silent)
 {
     struct executor *executor = context;
     struct invocation invocation = {
@@ -162,7 +162,10 @@ static void retry_blocked(void *context, struct client *client, const struct sli
         .argv = argv,
         .argc = argc,
     };
+    size_t mark = reply_mark(&client->reply);
     run_unit(executor, client, &invocation, false);
+    if (silent)
+        reply_rewind(&client->reply, mark);
     track_reads(executor, client, &invocation);
     release_pushes(client);
 }
