@@ -11,7 +11,6 @@ enum {
 
 struct pubsub {
     struct dict *topics[TOPIC_KIND_COUNT]; /* by name; a topic exists while it has subscribers */
-    size_t client_count;
     struct notifier notifier;
     struct client_hook hook;
 };
@@ -84,7 +83,7 @@ void pubsub_subscribe(struct pubsub *pubsub, struct client *client, enum topic_k
     topic->count++;
     dict_put(client->subscriber->subscriptions[kind], name, subscription);
     client->interest_memory += SUBSCRIPTION_OVERHEAD + name.size;
-    pubsub->client_count += client->subscription_count++ == 0;
+    client->subscription_count++;
 }
 
 void pubsub_unsubscribe(struct pubsub *pubsub, struct client *client, enum topic_kind kind,
@@ -97,7 +96,7 @@ void pubsub_unsubscribe(struct pubsub *pubsub, struct client *client, enum topic
     if (--subscription->topic->count == 0)
         close_topic(pubsub, kind, name);
     client->interest_memory -= SUBSCRIPTION_OVERHEAD + name.size;
-    pubsub->client_count -= --client->subscription_count == 0;
+    client->subscription_count--;
     /* Last, because `name` may be this map's own key. */
     free(dict_remove(client->subscriber->subscriptions[kind], name));
 }
@@ -193,11 +192,6 @@ size_t pubsub_subscriber_count(const struct pubsub *pubsub, enum topic_kind kind
 {
     const struct topic *topic = dict_get(pubsub->topics[kind], name);
     return topic != NULL ? topic->count : 0;
-}
-
-size_t pubsub_client_count(const struct pubsub *pubsub)
-{
-    return pubsub->client_count;
 }
 
 struct pubsub *pubsub_create(struct keyspace *keyspace, struct clients *clients)

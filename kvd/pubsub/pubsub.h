@@ -50,7 +50,4 @@ size_t pubsub_topic_count(const struct pubsub *pubsub, enum topic_kind kind);
 size_t pubsub_subscriber_count(const struct pubsub *pubsub, enum topic_kind kind,
                                struct slice name);
 
-/* Of clients with any subscription. */
-size_t pubsub_client_count(const struct pubsub *pubsub);
-
 #endif
