@@ -57,6 +57,9 @@ char *table_put(struct table *table, const struct row_key *key, const struct row
 
 void table_delete(struct table *table, const struct row_key *key);
 
+/* The row if it is in memory. It leaves no trace, and lasts until the next change or release. */
+bool table_peek(const struct table *table, const struct row_key *key, struct row *row);
+
 /* Three steps toward a later table_get(), each to be taken for a whole batch of keys before the
  * next. Two warm the processor's cache. The third starts a disk read if there is a waiter. */
 void table_prefetch_slot(const struct table *table, const struct row_key *key);

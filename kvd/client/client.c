@@ -140,10 +140,16 @@ void client_close_soon(struct client *client)
     client->closing = true;
 }
 
+/* A large buffer doubles as it grows, but what has not been written to takes no memory. */
+static size_t memory_of(const struct buffer *buffer)
+{
+    return MIN_OF(buffer->capacity, MAX_OF(buffer->size, MIB));
+}
+
 void client_count_memory(struct client *client)
 {
-    size_t memory = sizeof *client + client->input.capacity + client->reply.out.capacity +
-                    client->pushes.out.capacity + client->extra_memory + client->interest_memory;
+    size_t memory = sizeof *client + memory_of(&client->input) + memory_of(&client->reply.out) +
+                    memory_of(&client->pushes.out) + client->extra_memory + client->interest_memory;
     client->clients->memory += memory - client->memory;
     client->memory = memory;
 }

@@ -53,7 +53,8 @@ struct client {
     bool no_touch;
     bool monitoring;
     enum reply_mode reply_mode;
-    unsigned disk_waits; /* how often its next command has been set aside */
+    unsigned disk_waits;    /* how often its next command has been set aside */
+    unsigned fetched_ahead; /* how many of its next commands have had their pages asked for */
 
     struct transaction *transaction; /* NULL until it uses MULTI or WATCH */
     bool in_multi;

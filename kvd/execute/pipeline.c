@@ -2,6 +2,7 @@
 
 #include "kvd/config/settings.h"
 #include "kvd/dispatch/services.h"
+#include "kvd/types/value.h"
 #include "kvd/util/log.h"
 
 enum {
@@ -142,6 +143,34 @@ static bool fetch_batch(struct pipeline *pipeline, struct executor *executor, st
     return false;
 }
 
+static void fetch_element(struct db *db, const struct parsed_request *parsed)
+{
+    const struct invocation *invocation = &parsed->invocation;
+    if (parsed->key.bytes.data == NULL || invocation->entry->command->element_at == 0 ||
+        !command_accepts(invocation->entry->command, invocation->argc))
+        return;
+    int at = invocation->entry->command->element_at;
+    struct row row;
+    struct entry entry;
+    if (table_peek(db->table, &parsed->key, &row) && entry_from_row(db, &row, &entry))
+        value_fetch_element(&entry,
+                            invocation->argv[at > 0 ? (size_t)at : invocation->argc - (size_t)-at]);
+}
+
+/* One command has had to wait for a page, so those after it may well have to: their reads are
+ * started beside its own. A pipeline whose pages are all cached never pays for this. */
+static void fetch_elements_after(struct pipeline *pipeline, struct executor *executor,
+                                 struct client *client, size_t waiting)
+{
+    if (client->waiter.pending == 0 || (client->fetched_ahead > 0 && client->disk_waits == 1))
+        return;
+    store_set_waiter(executor->keyspace->store, &client->waiter);
+    for (size_t i = waiting + 1; i < pipeline->count; i++)
+        fetch_element(client->db, &pipeline->requests[i]);
+    store_set_waiter(executor->keyspace->store, NULL);
+    client->fetched_ahead = (unsigned)(pipeline->count - waiting);
+}
+
 /* ---- Running ---- */
 
 static void run_batch(struct pipeline *pipeline, struct executor *executor, struct client *client,
@@ -155,9 +184,14 @@ static void run_batch(struct pipeline *pipeline, struct executor *executor, stru
             return;
         }
         executor->keyspace->hashed = parsed->key;
-        if (parsed->invocation.argc > 0 && !executor_request(executor, client, &parsed->invocation))
+        if (parsed->invocation.argc > 0 &&
+            !executor_request(executor, client, &parsed->invocation)) {
+            if (client->wait == WAIT_DISK)
+                fetch_elements_after(pipeline, executor, client, i);
             return;
+        }
         client->input_used += parsed->size;
+        client->fetched_ahead -= client->fetched_ahead > 0;
     }
 }
 

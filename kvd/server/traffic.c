@@ -207,7 +207,8 @@ static void serve(struct traffic *traffic, struct client *client)
                    output_allowance(traffic, client));
     shelve_input(traffic, client);
     enforce_input_limit(traffic, client);
-    if (client->awaits_log)
+    /* Its reads may well end within this turn, and then more replies can share the write. */
+    if (client->awaits_log || client->wait == WAIT_DISK)
         client_note_output(client);
     else
         send_output(traffic, client);

@@ -16,6 +16,7 @@ enum {
     PACING_SLEEP_MS = 1,
     CLIENT_CHECK_INTERVAL_MS = 1000,
     EXPIRY_BUDGET_US = 1000,
+    WAKE_ROUNDS = 4,
 };
 
 _Noreturn void server_fail(struct server *server, const struct error *err)
@@ -32,6 +33,18 @@ static void write_log(struct server *server)
         server_fail(server, &err);
 }
 
+/* A read that the page cache answers ends at once, so a client may get through several waits. */
+static void serve_woken(struct server *server)
+{
+    store_poll(server->store);
+    for (int round = 0; round < WAKE_ROUNDS; round++) {
+        traffic_serve_woken(&server->traffic);
+        store_poll(server->store);
+        if (!link_is_linked(&server->clients.ready))
+            return;
+    }
+}
+
 /* Returns whether there is more to do at once. */
 static bool finish_turn(struct server *server)
 {
@@ -39,9 +52,8 @@ static bool finish_turn(struct server *server)
     int64_t now = traffic->now = clock_steady_ms();
     server->stats.turns++;
     stats_sample(&server->stats, now);
-    store_poll(server->store);
     loop_fire_timers(server->loop, now);
-    traffic_serve_woken(traffic);
+    serve_woken(server);
     bool more = !server->executor.stopped && executor_expire(&server->executor, EXPIRY_BUDGET_US);
     more |= !server->executor.stopped && eviction_step(server->services.eviction, now);
     more |= tracking_end_turn(server->services.tracking);

@@ -1,6 +1,7 @@
 #include "kvd/types/value.h"
 
 #include "kvd/types/hash.h"
+#include "kvd/types/hash_forms.h"
 #include "kvd/types/list.h"
 #include "kvd/types/set.h"
 #include "kvd/types/string.h"
@@ -39,6 +40,31 @@ uint64_t value_size(struct entry *entry)
     struct tree tree;
     tree_open(&tree, entry, (struct tree_layout){.type = entry->form.type});
     return row + tree_bytes(&tree) + tree_count(&tree) * ITEM_OVERHEAD;
+}
+
+static bool is_in_hashed_order(struct entry *entry)
+{
+    struct zset zset;
+    switch (entry->form.type) {
+    case TYPE_HASH:
+        return entry->form.encoding == HASH_HASHTABLE;
+    case TYPE_SET:
+        return entry->form.encoding == SET_HASHTABLE;
+    case TYPE_ZSET:
+        zset_open(&zset, entry);
+        return zset_is_indexed(&zset);
+    default:
+        return false;
+    }
+}
+
+void value_fetch_element(struct entry *entry, struct slice name)
+{
+    if (!entry->form.paged || !is_in_hashed_order(entry))
+        return;
+    struct tree tree;
+    tree_open(&tree, entry, (struct tree_layout){.type = entry->form.type, .order = TREE_BY_KEY});
+    hashed_fetch(&tree, name);
 }
 
 enum status value_duplicate(struct entry *from, struct entry *to)

@@ -251,6 +251,15 @@ void table_delete(struct table *table, const struct row_key *key)
     put_row(table, &nameless, find_cached(table, key->digest), &(struct row_shape){0});
 }
 
+bool table_peek(const struct table *table, const struct row_key *key, struct row *row)
+{
+    const struct cached_row *cached = find_cached(table, key->digest);
+    if (cached == NULL || cached->tag == 0)
+        return false;
+    *row = cached_row_view(cached);
+    return true;
+}
+
 void table_prefetch_slot(const struct table *table, const struct row_key *key)
 {
     row_index_prefetch_slot(&table->shelf.index, key->digest);

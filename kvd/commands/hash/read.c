@@ -2,7 +2,7 @@
 #include "kvd/commands/hash/access.h"
 
 COMMAND(cmd_hget, "hget", .arity = 3, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_HASH,
-        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .since = "2.0.0",
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .element_at = 2, .since = "2.0.0",
         .summary = "Read one field of a hash")
 {
     struct hash_key key;
@@ -13,7 +13,7 @@ COMMAND(cmd_hget, "hget", .arity = 3, .flags = CMD_READONLY | CMD_FAST, .acl = A
 }
 
 COMMAND(cmd_hmget, "hmget", .arity = -3, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_HASH,
-        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .since = "2.0.0",
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .element_at = 2, .since = "2.0.0",
         .summary = "Read several fields of a hash")
 {
     struct hash_key key;
@@ -39,7 +39,8 @@ static enum status read_field(struct call *call, struct slice *value)
 }
 
 COMMAND(cmd_hexists, "hexists", .arity = 3, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_HASH,
-        .keys = {KEY_AT(1, KEY_RO)}, .since = "2.0.0", .summary = "Tell whether a hash has a field")
+        .keys = {KEY_AT(1, KEY_RO)}, .element_at = 2, .since = "2.0.0",
+        .summary = "Tell whether a hash has a field")
 {
     struct slice value;
     enum status st = read_field(call, &value);
@@ -49,7 +50,7 @@ COMMAND(cmd_hexists, "hexists", .arity = 3, .flags = CMD_READONLY | CMD_FAST, .a
 }
 
 COMMAND(cmd_hstrlen, "hstrlen", .arity = 3, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_HASH,
-        .keys = {KEY_AT(1, KEY_RO)}, .since = "3.2.0",
+        .keys = {KEY_AT(1, KEY_RO)}, .element_at = 2, .since = "3.2.0",
         .summary = "Tell the length of a field's value")
 {
     struct slice value;

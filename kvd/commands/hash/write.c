@@ -33,7 +33,7 @@ static enum status set_fields(struct call *call, int64_t *added_count)
 }
 
 COMMAND(cmd_hset, "hset", .arity = -4, .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST, .acl = ACL_HASH,
-        .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)}, .since = "2.0.0",
+        .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)}, .element_at = 2, .since = "2.0.0",
         .summary = "Set fields of a hash, and count the new ones")
 {
     int64_t added = 0;
@@ -42,8 +42,8 @@ COMMAND(cmd_hset, "hset", .arity = -4, .flags = CMD_WRITE | CMD_DENYOOM | CMD_FA
 }
 
 COMMAND(cmd_hmset, "hmset", .arity = -4, .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST,
-        .acl = ACL_HASH, .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)}, .since = "2.0.0",
-        .summary = "Set fields of a hash")
+        .acl = ACL_HASH, .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)}, .element_at = 2,
+        .since = "2.0.0", .summary = "Set fields of a hash")
 {
     int64_t added = 0;
     enum status st = set_fields(call, &added);
@@ -68,8 +68,8 @@ static enum status write_new_value(struct call *call, struct hash_key *key, stru
 }
 
 COMMAND(cmd_hsetnx, "hsetnx", .arity = 4, .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST,
-        .acl = ACL_HASH, .keys = {KEY_AT(1, KEY_RW | KEY_INSERT)}, .since = "2.0.0",
-        .summary = "Set a field unless the hash has it")
+        .acl = ACL_HASH, .keys = {KEY_AT(1, KEY_RW | KEY_INSERT)}, .element_at = 2,
+        .since = "2.0.0", .summary = "Set a field unless the hash has it")
 {
     struct hash_key key;
     struct slice old;
@@ -82,8 +82,8 @@ COMMAND(cmd_hsetnx, "hsetnx", .arity = 4, .flags = CMD_WRITE | CMD_DENYOOM | CMD
 }
 
 COMMAND(cmd_hincrby, "hincrby", .arity = 4, .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST,
-        .acl = ACL_HASH, .keys = {KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_UPDATE)}, .since = "2.0.0",
-        .summary = "Add an integer to a field")
+        .acl = ACL_HASH, .keys = {KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_UPDATE)}, .element_at = 2,
+        .since = "2.0.0", .summary = "Add an integer to a field")
 {
     int64_t increment;
     if (!arg_integer(call, call->argv[3], &increment))
@@ -105,8 +105,8 @@ COMMAND(cmd_hincrby, "hincrby", .arity = 4, .flags = CMD_WRITE | CMD_DENYOOM | C
 }
 
 COMMAND(cmd_hincrbyfloat, "hincrbyfloat", .arity = 4, .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST,
-        .acl = ACL_HASH, .keys = {KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_UPDATE)}, .since = "2.6.0",
-        .summary = "Add a floating-point number to a field")
+        .acl = ACL_HASH, .keys = {KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_UPDATE)}, .element_at = 2,
+        .since = "2.6.0", .summary = "Add a floating-point number to a field")
 {
     long double increment;
     if (!arg_long_double(call, call->argv[3], &increment))
@@ -141,7 +141,7 @@ COMMAND(cmd_hincrbyfloat, "hincrbyfloat", .arity = 4, .flags = CMD_WRITE | CMD_D
 }
 
 COMMAND(cmd_hdel, "hdel", .arity = -3, .flags = CMD_WRITE | CMD_FAST, .acl = ACL_HASH,
-        .keys = {KEY_AT(1, KEY_RW | KEY_DELETE)}, .since = "2.0.0",
+        .keys = {KEY_AT(1, KEY_RW | KEY_DELETE)}, .element_at = 2, .since = "2.0.0",
         .summary = "Remove fields from a hash")
 {
     struct hash_key key;

@@ -79,3 +79,25 @@ COMMAND(cmd_object_refcount, "object|refcount", INSPECTS_KEY, .since = "2.2.3",
 {
     return inspect(call, tell_references);
 }
+
+static enum status tell_size(struct call *call, struct entry *entry)
+{
+    return reply_integer(call->reply, (int64_t)value_size(entry));
+}
+
+COMMAND(cmd_memory_usage, "memory|usage", .arity = -3, .flags = CMD_READONLY,
+        .keys = {KEY_AT(2, KEY_RO)}, .since = "4.0.0", .usage = "<key> [SAMPLES <count>]",
+        .summary = "Tell the bytes that a key would take if all of it were in memory")
+{
+    /* The size is known without sampling. */
+    for (size_t i = 3; i < call->argc; i += 2) {
+        int64_t samples;
+        if (!slice_is(call->argv[i], "samples") || i + 1 == call->argc)
+            return call_fail_syntax(call);
+        if (!arg_integer(call, call->argv[i + 1], &samples))
+            return STATUS_INVALID;
+        if (samples < 0)
+            return call_fail_syntax(call);
+    }
+    return inspect(call, tell_size);
+}

@@ -20,7 +20,8 @@ static enum status reply_membership(struct call *call, struct set *set, struct s
 }
 
 COMMAND(cmd_sismember, "sismember", .arity = 3, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_SET,
-        .keys = {KEY_AT(1, KEY_RO)}, .since = "1.0.0", .summary = "Tell whether a set has a member")
+        .keys = {KEY_AT(1, KEY_RO)}, .element_at = 2, .since = "1.0.0",
+        .summary = "Tell whether a set has a member")
 {
     struct set_key key;
     enum status st = lookup_set(call, call->argv[1], LOOKUP_READ, &key);
@@ -28,7 +29,7 @@ COMMAND(cmd_sismember, "sismember", .arity = 3, .flags = CMD_READONLY | CMD_FAST
 }
 
 COMMAND(cmd_smismember, "smismember", .arity = -3, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_SET,
-        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .since = "6.2.0",
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .element_at = 2, .since = "6.2.0",
         .summary = "Tell which of several members a set has")
 {
     struct set_key key;

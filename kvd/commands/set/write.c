@@ -11,7 +11,7 @@ static enum status lookup_with_members(struct call *call, struct set_key *key)
 }
 
 COMMAND(cmd_sadd, "sadd", .arity = -3, .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST, .acl = ACL_SET,
-        .keys = {KEY_AT(1, KEY_RW | KEY_INSERT)}, .since = "1.0.0",
+        .keys = {KEY_AT(1, KEY_RW | KEY_INSERT)}, .element_at = 2, .since = "1.0.0",
         .summary = "Add members to a set")
 {
     struct set_key key;
@@ -35,7 +35,7 @@ COMMAND(cmd_sadd, "sadd", .arity = -3, .flags = CMD_WRITE | CMD_DENYOOM | CMD_FA
 }
 
 COMMAND(cmd_srem, "srem", .arity = -3, .flags = CMD_WRITE | CMD_FAST, .acl = ACL_SET,
-        .keys = {KEY_AT(1, KEY_RW | KEY_DELETE)}, .since = "1.0.0",
+        .keys = {KEY_AT(1, KEY_RW | KEY_DELETE)}, .element_at = 2, .since = "1.0.0",
         .summary = "Remove members from a set")
 {
     struct set_key key;

@@ -24,7 +24,7 @@ static enum status reply_score(struct reply *reply, struct zset *zset, struct sl
 }
 
 COMMAND(cmd_zscore, "zscore", .arity = 3, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_SORTEDSET,
-        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .since = "1.2.0",
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .element_at = 2, .since = "1.2.0",
         .summary = "Read a member's score")
 {
     struct zset_key key;
@@ -33,7 +33,7 @@ COMMAND(cmd_zscore, "zscore", .arity = 3, .flags = CMD_READONLY | CMD_FAST, .acl
 }
 
 COMMAND(cmd_zmscore, "zmscore", .arity = -3, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_SORTEDSET,
-        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .since = "6.2.0",
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .element_at = 2, .since = "6.2.0",
         .summary = "Read the scores of several members")
 {
     struct zset_key key;
@@ -75,15 +75,15 @@ static enum status reply_rank(struct call *call, bool from_highest)
 }
 
 COMMAND(cmd_zrank, "zrank", .arity = -3, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_SORTEDSET,
-        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .since = "2.0.0",
+        .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .element_at = 2, .since = "2.0.0",
         .summary = "Find a member's place, counting from the lowest score")
 {
     return reply_rank(call, false);
 }
 
 COMMAND(cmd_zrevrank, "zrevrank", .arity = -3, .flags = CMD_READONLY | CMD_FAST,
-        .acl = ACL_SORTEDSET, .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .since = "2.0.0",
-        .summary = "Find a member's place, counting from the highest score")
+        .acl = ACL_SORTEDSET, .keys = {KEY_AT(1, KEY_RO | KEY_ACCESS)}, .element_at = 2,
+        .since = "2.0.0", .summary = "Find a member's place, counting from the highest score")
 {
     return reply_rank(call, true);
 }
