@@ -7,6 +7,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "kvd/net/tls.h"
+
 static enum transfer outcome_of(ssize_t result, size_t *count)
 {
     if (result < 0)
@@ -17,17 +19,31 @@ static enum transfer outcome_of(ssize_t result, size_t *count)
 
 enum transfer connection_read(struct connection *connection, char *into, size_t size, size_t *count)
 {
+    if (UNLIKELY(connection->tls != NULL))
+        return tls_read(connection->tls, into, size, count);
     return outcome_of(recv(connection->watcher.descriptor, into, size, 0), count);
 }
 
 enum transfer connection_write(struct connection *connection, struct slice bytes, size_t *count)
 {
+    if (UNLIKELY(connection->tls != NULL))
+        return tls_write(connection->tls, bytes, count);
     return outcome_of(send(connection->watcher.descriptor, bytes.data, bytes.size, MSG_NOSIGNAL),
                       count);
 }
 
+bool connection_watch(struct connection *connection, struct loop *loop, unsigned events)
+{
+    if (UNLIKELY(connection->tls != NULL))
+        return tls_watch(connection->tls, loop, &connection->watcher, events);
+    return loop_watch(loop, &connection->watcher, events);
+}
+
 void connection_end(struct connection *connection, struct loop *loop)
 {
+    if (connection->tls != NULL)
+        tls_destroy(connection->tls, loop);
+    connection->tls = NULL;
     loop_watch(loop, &connection->watcher, 0);
     (void)close(connection->watcher.descriptor);
     connection->watcher.descriptor = -1;

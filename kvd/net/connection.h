@@ -4,6 +4,7 @@
 
 #include "base/slice.h"
 #include "kvd/net/loop.h"
+#include "kvd/net/transfer.h"
 
 enum {
     ADDRESS_SIZE = 128
@@ -11,21 +12,18 @@ enum {
 
 struct connection {
     struct watcher watcher;
+    struct tls *tls; /* NULL for plain text */
     bool is_unix;
     bool is_local; /* from this machine: loopback, or a Unix socket */
-};
-
-enum transfer {
-    TRANSFER_OK,
-    TRANSFER_LATER, /* it would block */
-    TRANSFER_END,   /* the peer has sent all that it will */
-    TRANSFER_FAILED,
 };
 
 /* `*count` is set, and is above 0, with TRANSFER_OK. */
 enum transfer connection_read(struct connection *connection, char *into, size_t size,
                               size_t *count);
 enum transfer connection_write(struct connection *connection, struct slice bytes, size_t *count);
+
+/* As loop_watch(). */
+bool connection_watch(struct connection *connection, struct loop *loop, unsigned events);
 
 void connection_end(struct connection *connection, struct loop *loop);
 

@@ -6,6 +6,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <openssl/ssl.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -14,6 +15,8 @@
 
 #include "base/vector.h"
 #include "kvd/config/settings.h"
+#include "kvd/net/tls.h"
+#include "kvd/net/tls_context.h"
 #include "kvd/util/log.h"
 
 enum {
@@ -24,6 +27,7 @@ struct listener {
     struct watcher watcher;
     struct listeners *owner;
     char *unix_path; /* NULL for TCP */
+    bool uses_tls;
 };
 
 struct listeners {
@@ -33,6 +37,7 @@ struct listeners {
     connection_taker take;
     void *context;
     VECTOR(struct listener *) all; /* closed ones stay, as the loop may still point at them */
+    SSL_CTX *tls_context;
     int spare_descriptor;
 };
 
@@ -101,6 +106,14 @@ static void accept_connections(struct watcher *watcher, unsigned events)
         connection.is_local = connection.is_unix || is_loopback(&peer);
         if (!connection.is_unix)
             tune_tcp(descriptor, (int)listeners->settings->tcp_keepalive);
+        if (listener->uses_tls) {
+            connection.tls = tls_create(listeners->tls_context, descriptor);
+            if (connection.tls == NULL) {
+                log_warning(listeners->log, "Refused a connection: there is no memory for its TLS");
+                (void)close(descriptor);
+                continue;
+            }
+        }
         listeners->take(listeners->context, &connection);
     }
 }
@@ -108,7 +121,8 @@ static void accept_connections(struct watcher *watcher, unsigned events)
 /* ---- Listening ---- */
 
 /* Returns 0 or an errno value. */
-static int add_listener(struct listeners *listeners, const struct sockaddr *address, socklen_t size)
+static int add_listener(struct listeners *listeners, const struct sockaddr *address, socklen_t size,
+                        bool uses_tls)
 {
     const struct settings *settings = listeners->settings;
     int descriptor = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -120,7 +134,7 @@ static int add_listener(struct listeners *listeners, const struct sockaddr *addr
         set_option(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, 1);
 
     struct listener *listener = xmalloc(sizeof *listener);
-    *listener = (struct listener){{accept_connections, descriptor, 0}, listeners, NULL};
+    *listener = (struct listener){{accept_connections, descriptor, 0}, listeners, NULL, uses_tls};
     if (bind(descriptor, address, size) != 0 ||
         (is_unix && settings->unixsocketperm != 0 &&
          chmod(settings->unixsocket, (mode_t)settings->unixsocketperm) != 0) ||
@@ -144,7 +158,7 @@ static bool machine_lacks_address(int code)
 }
 
 static enum status listen_on_tcp(struct listeners *listeners, const char *name, int64_t port,
-                                 struct error *err)
+                                 bool uses_tls, struct error *err)
 {
     bool optional = name[0] == '-';
     name += optional;
@@ -160,13 +174,15 @@ static enum status listen_on_tcp(struct listeners *listeners, const char *name, 
         return optional ? STATUS_OK
                         : error_set(err, STATUS_INVALID, "could not listen on \"%s\": %s", name,
                                     gai_strerror(problem));
-    int code = add_listener(listeners, found->ai_addr, found->ai_addrlen);
+    int code = add_listener(listeners, found->ai_addr, found->ai_addrlen, uses_tls);
     freeaddrinfo(found);
     if (code == 0 || (optional && machine_lacks_address(code)))
         return STATUS_OK;
     error_format_errno(err, code, "could not listen on %s:%s", name, service);
     if (code == EADDRINUSE)
-        err->hint = "Stop the program that has this port, or choose another with --port.";
+        err->hint = uses_tls
+                        ? "Stop the program that has this port, or choose another with --tls-port."
+                        : "Stop the program that has this port, or choose another with --port.";
     return error_status(err);
 }
 
@@ -179,7 +195,7 @@ static enum status listen_on_unix(struct listeners *listeners, const char *path,
         struct stat facts;
         if (lstat(path, &facts) == 0 && S_ISSOCK(facts.st_mode))
             (void)unlink(path);
-        code = add_listener(listeners, &address.any, sizeof address.local);
+        code = add_listener(listeners, &address.any, sizeof address.local, false);
     }
     return code == 0 ? STATUS_OK : error_from_errno(err, code, "could not listen on \"%s\"", path);
 }
@@ -203,9 +219,24 @@ enum status listeners_open(struct listeners *listeners, struct error *err)
     close_all(listeners);
     enum status st = STATUS_OK;
     for (size_t i = 0; settings->port != 0 && i < settings->bind.count && st == STATUS_OK; i++)
-        st = listen_on_tcp(listeners, settings->bind.items[i], settings->port, err);
+        st = listen_on_tcp(listeners, settings->bind.items[i], settings->port, false, err);
+    for (size_t i = 0; settings->tls_port != 0 && i < settings->bind.count && st == STATUS_OK; i++)
+        st = listen_on_tcp(listeners, settings->bind.items[i], settings->tls_port, true, err);
     if (st == STATUS_OK && settings->unixsocket[0] != '\0')
         st = listen_on_unix(listeners, settings->unixsocket, err);
+    return st;
+}
+
+enum status listeners_load_tls(struct listeners *listeners, struct error *err)
+{
+    SSL_CTX *fresh = NULL;
+    enum status st = STATUS_OK;
+    if (listeners->settings->tls_port != 0)
+        st = tls_context_create(listeners->settings, &fresh, err);
+    if (st == STATUS_OK) {
+        SSL_CTX_free(listeners->tls_context);
+        listeners->tls_context = fresh;
+    }
     return st;
 }
 
@@ -246,6 +277,7 @@ void listeners_destroy(struct listeners *listeners)
         free(listeners->all.items[i]);
     }
     VECTOR_FREE(&listeners->all);
+    SSL_CTX_free(listeners->tls_context);
     (void)close(listeners->spare_descriptor);
     free(listeners);
 }

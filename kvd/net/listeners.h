@@ -18,6 +18,10 @@ void listeners_destroy(struct listeners *listeners);
 /* Closes those that are open, and opens those that the settings now name. */
 MUST_CHECK enum status listeners_open(struct listeners *listeners, struct error *err);
 
+/* Reads the tls-* settings and their files, for connections to come. It must succeed before the
+ * loop serves a tls-port. After a failure, what was loaded before stays in use. */
+MUST_CHECK enum status listeners_load_tls(struct listeners *listeners, struct error *err);
+
 bool listeners_are_open(const struct listeners *listeners);
 
 /* Closes the descriptors and does nothing else, as a fork child must. */

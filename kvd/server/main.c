@@ -56,7 +56,10 @@ static void run(struct server *server, struct log *log, int parent)
     if (settings->pidfile[0] != '\0' &&
         pidfile_write(settings->pidfile, &pidfile, &err) != STATUS_OK)
         log_error(log, &err);
-    log_notice(log, "Ready to accept connections on port %d", (int)settings->port);
+    if (settings->port != 0 || settings->tls_port == 0)
+        log_notice(log, "Ready to accept connections on port %d", (int)settings->port);
+    if (settings->tls_port != 0)
+        log_notice(log, "Ready to accept connections with TLS on port %d", (int)settings->tls_port);
     if (parent >= 0)
         daemon_release_parent(parent);
     supervisor_tell_ready(settings, log);

@@ -45,7 +45,7 @@ static enum status apply_network(struct server *server, const struct settings *b
         server->lifecycle.max_clients = after->maxclients;
     }
     bool same_bind = same_words(&before->bind, &after->bind);
-    if ((after->port != before->port || !same_bind) &&
+    if ((after->port != before->port || after->tls_port != before->tls_port || !same_bind) &&
         listeners_open(server->listeners, err) != STATUS_OK) {
         log_error(server->services.log, err);
         return error_set(err, STATUS_INVALID, "%s",
@@ -70,13 +70,40 @@ static enum status apply_storage(struct server *server, const struct settings *b
     return store_enable_log(server->store, after->appendonly, err);
 }
 
+/* Texts are compared by address, so that setting a path to what it was reads a renewed file. */
+static bool tls_was_set(const struct settings *a, const struct settings *b)
+{
+    return a->tls_port != b->tls_port || a->tls_cert_file != b->tls_cert_file ||
+           a->tls_key_file != b->tls_key_file || a->tls_key_file_pass != b->tls_key_file_pass ||
+           a->tls_dh_params_file != b->tls_dh_params_file ||
+           a->tls_ca_cert_file != b->tls_ca_cert_file || a->tls_ca_cert_dir != b->tls_ca_cert_dir ||
+           a->tls_auth_clients != b->tls_auth_clients || a->tls_protocols != b->tls_protocols ||
+           a->tls_ciphers != b->tls_ciphers || a->tls_ciphersuites != b->tls_ciphersuites ||
+           a->tls_prefer_server_ciphers != b->tls_prefer_server_ciphers ||
+           a->tls_session_caching != b->tls_session_caching ||
+           a->tls_session_cache_size != b->tls_session_cache_size ||
+           a->tls_session_cache_timeout != b->tls_session_cache_timeout;
+}
+
+/* No step that can fail may follow this one: the files to undo it with may be gone. */
+static enum status apply_tls(struct server *server, const struct settings *before,
+                             const struct settings *after, struct error *err)
+{
+    if (!tls_was_set(before, after) || listeners_load_tls(server->listeners, err) == STATUS_OK)
+        return STATUS_OK;
+    log_error(server->services.log, err);
+    return error_set(err, STATUS_INVALID, "Unable to update TLS configuration. Check server logs.");
+}
+
 static enum status apply_change(void *context, const struct settings *before,
                                 const struct settings *after, struct error *err)
 {
     struct server *server = context;
     log_set_level(server->services.log, (enum log_level)after->loglevel);
     enum status st = apply_network(server, before, after, err);
-    return st == STATUS_OK ? apply_storage(server, before, after, err) : st;
+    if (st == STATUS_OK)
+        st = apply_storage(server, before, after, err);
+    return st == STATUS_OK ? apply_tls(server, before, after, err) : st;
 }
 
 void server_follow_settings(struct server *server)

@@ -9,8 +9,8 @@
 #include "kvd/config/config.h"
 #include "kvd/eviction/eviction.h"
 #include "kvd/pubsub/pubsub.h"
-#include "kvd/tracking/tracking.h"
 #include "kvd/scripting/scripting.h"
+#include "kvd/tracking/tracking.h"
 #include "kvd/transaction/transaction.h"
 #include "kvd/types/hash.h"
 
@@ -53,6 +53,8 @@ static enum status open_front(struct server *server, struct error *err)
                                          traffic_accept, &server->traffic);
     server_follow_settings(server);
     st = rename_commands(server, err);
+    if (st == STATUS_OK)
+        st = listeners_load_tls(server->listeners, err);
     if (st == STATUS_OK)
         st = listeners_open(server->listeners, err);
     if (st == STATUS_OK && !listeners_are_open(server->listeners))

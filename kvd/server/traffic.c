@@ -1,9 +1,11 @@
 #include "kvd/server/traffic.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/clock.h"
 #include "kvd/config/config.h"
+#include "kvd/net/tls.h"
 #include "kvd/process/lifecycle.h"
 #include "kvd/util/log.h"
 
@@ -19,6 +21,8 @@
 enum {
     IDLE_BUFFER_MS = 2000,
     FEW_CLIENTS = 256,
+    HANDSHAKE_STEPS_PER_TURN = 4, /* each may compute for a millisecond */
+    MAX_REFUSED_HANDSHAKES = 8,   /* beyond maxclients, held only to be told so */
 };
 
 static size_t unread(const struct client *client)
@@ -52,9 +56,8 @@ static bool wants_input(const struct client *client)
 
 static void update_interest(struct client *client, bool output_is_stuck)
 {
-    struct watcher *watcher = &client->connection.watcher;
     unsigned events = (wants_input(client) ? IO_READ : 0) | (output_is_stuck ? IO_WRITE : 0);
-    if (!loop_watch(client->clients->loop, watcher, client->closing ? 0 : events))
+    if (!connection_watch(&client->connection, client->clients->loop, client->closing ? 0 : events))
         client_close_soon(client);
 }
 
@@ -139,6 +142,7 @@ static void send_output(struct traffic *traffic, struct client *client)
 
 void traffic_send_replies(struct traffic *traffic, bool log_written)
 {
+    traffic->handshake_steps = 0;
     LIST_FOR_EACH (at, &traffic->services->clients->with_output) {
         struct client *client = CONTAINER_OF(at, struct client, output_link);
         if (!client->running && (log_written || !client->awaits_log))
@@ -284,6 +288,36 @@ static void on_socket_ready(struct watcher *watcher, unsigned events)
     serve(traffic, client);
 }
 
+/* ---- TLS ---- */
+
+static void continue_handshake(struct traffic *traffic, struct client *client)
+{
+    /* A step that is put off comes up again, as its socket stays ready. */
+    if (traffic->handshake_steps++ >= HANDSHAKE_STEPS_PER_TURN &&
+        !tls_is_overdue(client->connection.tls))
+        return;
+    const char *cause;
+    enum transfer result = tls_handshake(client->connection.tls, &cause);
+    if (result == TRANSFER_END)
+        client_close_soon(client);
+    if (result == TRANSFER_FAILED) {
+        char why[256];
+        (void)snprintf(why, sizeof why, "its TLS handshake failed: %s", cause);
+        drop_client(traffic, client, why);
+    }
+    send_output(traffic, client);
+}
+
+static void on_tls_socket_ready(struct watcher *watcher, unsigned events)
+{
+    struct client *client = CONTAINER_OF(watcher, struct client, connection.watcher);
+    const struct tls *tls = client->connection.tls;
+    if (tls_is_established(tls))
+        on_socket_ready(watcher, tls_may_read(tls, events) ? IO_READ : IO_WRITE);
+    else if (!client->closing)
+        continue_handshake(client->clients->traffic, client);
+}
+
 /* ---- Coming and going ---- */
 
 static const char *reason_to_refuse(const struct traffic *traffic,
@@ -307,12 +341,16 @@ void traffic_accept(void *context, const struct connection *connection)
     const char *refusal = reason_to_refuse(traffic, connection);
     struct client *client =
         client_create(services->clients, connection, &services->keyspace->dbs[0]);
-    client->connection.watcher.ready = on_socket_ready;
+    client->connection.watcher.ready =
+        connection->tls != NULL ? on_tls_socket_ready : on_socket_ready;
     client->authenticated = traffic->settings->requirepass.size == 0;
     if (refusal != NULL) {
         services->stats->rejected_connections++;
         reply_error(&client->reply, "%s", refusal);
         client->close_after_reply = true;
+        if (connection->tls != NULL && (int64_t)services->clients->count - MAX_REFUSED_HANDSHAKES >
+                                           services->lifecycle->max_clients)
+            client_close_soon(client);
     } else {
         services->stats->connections++;
     }

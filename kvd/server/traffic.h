@@ -12,6 +12,7 @@ struct traffic {
     struct pipeline pipelines[2]; /* the second serves others while a script is busy */
     struct buffer spare_input;    /* lent to whichever client is being read */
     int64_t now;                  /* steady ms, as of this turn */
+    unsigned handshake_steps;     /* taken in this turn */
 };
 
 void traffic_init(struct traffic *traffic, const struct services *services);

@@ -1,0 +1,52 @@
+/* TLS on one accepted, non-blocking socket.
+ *
+ * What the socket is ready for is not what the stream is ready for: a read may have to write, a
+ * write may have to read, and input may wait inside OpenSSL while the socket is empty. So the owner
+ * watches through tls_watch(), and asks tls_may_read() what an event means.
+ *
+ * Fork: a child closes the descriptor and calls none of these, as a record that it sent would break
+ *       the parent's stream. */
+#ifndef KVD_NET_TLS_H
+#define KVD_NET_TLS_H
+
+#include <openssl/types.h>
+
+#include "base/buffer.h"
+#include "kvd/net/loop.h"
+#include "kvd/net/transfer.h"
+
+struct tls;
+
+/* NULL if OpenSSL is out of memory. */
+struct tls *tls_create(SSL_CTX *context, int descriptor);
+
+/* Tells the peer that the stream ends, if that needs no wait. The descriptor stays open. */
+void tls_destroy(struct tls *tls, struct loop *loop);
+
+/* Until then, reads and writes give TRANSFER_LATER. */
+bool tls_is_established(const struct tls *tls);
+
+/* Whether the time for the handshake is up. The watcher is called once when that happens. */
+bool tls_is_overdue(const struct tls *tls);
+
+/* Takes the handshake as far as it goes without waiting. One that is overdue fails. `*cause` is
+ * set with TRANSFER_END and TRANSFER_FAILED. */
+enum transfer tls_handshake(struct tls *tls, const char **cause);
+
+/* Appends the common name in the peer's verified certificate. False if there is none. */
+bool tls_peer_name(const struct tls *tls, struct buffer *out);
+
+/* As loop_watch(), with `events` being those of the stream. `watcher` may also be called from a
+ * timer, so it must stay where it is until tls_destroy(). */
+bool tls_watch(struct tls *tls, struct loop *loop, struct watcher *watcher, unsigned events);
+
+/* Whether the watcher's `events` call for a read. */
+bool tls_may_read(const struct tls *tls, unsigned events);
+
+/* `*count` is set, and is above 0, with TRANSFER_OK. */
+enum transfer tls_read(struct tls *tls, char *into, size_t size, size_t *count);
+
+/* The bytes that were not taken may move, but must be the start of the next call's. */
+enum transfer tls_write(struct tls *tls, struct slice bytes, size_t *count);
+
+#endif
