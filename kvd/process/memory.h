@@ -36,6 +36,19 @@ size_t memory_cache_limit(const struct memory *memory);
 /* Measures, and sets the cache's limit. `client_memory` cannot be shed. */
 void memory_balance(struct memory *memory, struct store *store, size_t client_memory, int64_t now);
 
+/* What is resident, over what is in use or was there at the start. */
+static inline size_t memory_slack(const struct memory *memory)
+{
+    size_t needed = memory->at_start + memory->used;
+    return memory->resident > needed ? memory->resident - needed : 0;
+}
+
+static inline double memory_fragmentation(const struct memory *memory)
+{
+    size_t slack = memory_slack(memory);
+    return slack > 0 ? (double)memory->resident / (double)(memory->resident - slack) : 1;
+}
+
 /* Whether enough time has passed for that. `now` is steady ms. */
 static inline bool memory_balance_is_due(const struct memory *memory, int64_t now)
 {

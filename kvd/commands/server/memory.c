@@ -44,7 +44,7 @@ COMMAND(cmd_stats, "memory|stats", .arity = 2, .tips = PER_SHARD, .since = "4.0.
         {"keys.count", keys},
         {"keys.bytes-per-key", keys != 0 ? memory->used / keys : 0},
         {"dataset.bytes", memory->cached},
-        {"fragmentation.bytes", memory->resident - memory->used},
+        {"fragmentation.bytes", memory_slack(memory)},
     };
     const struct {
         const char *name;
@@ -52,7 +52,7 @@ COMMAND(cmd_stats, "memory|stats", .arity = 2, .tips = PER_SHARD, .since = "4.0.
     } ratios[] = {
         {"dataset.percentage", 100 * ratio_of(memory->cached, memory->used)},
         {"peak.percentage", 100 * ratio_of(memory->used, memory->peak_used)},
-        {"fragmentation", ratio_of(memory->resident, memory->used)},
+        {"fragmentation", memory_fragmentation(memory)},
     };
     reply_map(call->reply, COUNT_OF(counts) + COUNT_OF(ratios));
     for (size_t i = 0; i < COUNT_OF(counts); i++) {

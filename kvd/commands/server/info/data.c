@@ -13,7 +13,7 @@ void info_persistence(struct buffer *out, const struct services *services)
 
 static void write_files(struct buffer *out, const struct store_stats *stats)
 {
-    info_count(out, "version", stats->version);
+    info_count(out, "store_version", stats->version);
     info_bytes(out, "live_bytes", stats->live_bytes);
     info_bytes(out, "file_bytes", stats->file_bytes);
     info_count(out, "log_bytes", stats->log_bytes);

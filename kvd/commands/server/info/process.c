@@ -87,8 +87,8 @@ void info_memory(struct buffer *out, const struct services *services)
     info_bytes(out, "total_system_memory", settings->machine_memory);
     info_bytes(out, "maxmemory", settings_memory_budget(settings));
     info_setting(out, services, SLICE("maxmemory-policy"));
-    info_decimal(out, "mem_fragmentation_ratio", ratio_of(memory->resident, memory->used));
-    info_count(out, "mem_fragmentation_bytes", memory->resident - memory->used);
+    info_decimal(out, "mem_fragmentation_ratio", memory_fragmentation(memory));
+    info_count(out, "mem_fragmentation_bytes", memory_slack(memory));
     info_count(out, "mem_clients_slaves", 0);
     info_count(out, "mem_clients_normal", services->clients->memory);
     info_text(out, "mem_allocator", "libc");
