@@ -15,7 +15,7 @@ static const struct {
 } excuses[] = {
     {"BITFIELD", "invalidate"}, {"DESTROY", "invalidate"}, {"SWAPDB", "invalidate"},
     {"SORT", "keymiss"},        {"SORT_RO", "keymiss"},    {"XREAD", "keymiss"},
-    {"XREADGROUP", "keymiss"},
+    {"XREADGROUP", "keymiss"},  {"XAUTOCLAIM", "keymiss"},
 };
 
 static bool is_excused(const struct duel *duel, const struct value *push)
