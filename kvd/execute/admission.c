@@ -59,6 +59,9 @@ bool refuse_write(const struct executor *executor, uint32_t flags, struct reply 
     const struct store *store = executor->keyspace->store;
     if ((flags & CMD_DENYOOM) != 0 && executor->services->memory->exhausted)
         return REFUSE(reply, "OOM command not allowed when used memory > 'maxmemory'.");
+    /* A subscription takes memory, but no disk. */
+    if ((flags & (CMD_PUBSUB | CMD_WRITE)) == CMD_PUBSUB)
+        return false;
     if ((flags & CMD_DENYOOM) != 0 && !store_has_room(store) &&
         !eviction_expects_room(executor->services->eviction))
         return REFUSE(reply, "OOM command not allowed when %s.",
