@@ -49,6 +49,9 @@ struct store_options {
     void (*write_catalog)(void *context, struct buffer *catalog);
     /* Trouble in the background, and repairs that the operator should know of. */
     void (*report)(void *context, const struct error *err);
+    /* Called before rows are evicted in the middle of a unit, which may be long: a chance to use
+     * store_get_stats() and store_set_cache_limit(). May be NULL. */
+    void (*review_cache_limit)(void *context);
 };
 
 /* Opens the last version. The owner then reads the catalog, replays the log and starts it. */

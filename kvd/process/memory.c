@@ -8,6 +8,8 @@
 #include "kvd/config/settings.h"
 #include "storage/store.h"
 
+#define SMALL_MARGIN (8 * MIB) /* what a first flush and compaction take */
+
 enum {
     PEAK_HALF_LIFE_MS = 10 * 1000,
     TRIM_INTERVAL_MS = 1000,
@@ -53,7 +55,7 @@ size_t memory_cache_limit(const struct memory *memory)
 {
     /* A margin is kept for what may be allocated between two measurements. */
     size_t budget = settings_memory_budget(memory->settings);
-    size_t taken = memory->beside_cache + budget / 32;
+    size_t taken = memory->beside_cache + MAX_OF(budget / 32, MIN_OF(budget / 10, SMALL_MARGIN));
     return MAX_OF(budget - MIN_OF(taken, budget), budget / 8);
 }
 
@@ -72,6 +74,9 @@ void memory_balance(struct memory *memory, struct store *store, size_t client_me
 
     /* Flushes and compactions come and go, and their room is kept for the next. */
     size_t beside = memory->resident - MIN_OF(memory->resident, stats.cache_resident);
+    /* The cache can hold more than its limit, in slabs that are part empty. */
+    if (memory->resident > budget && stats.cache_resident > stats.cache_limit)
+        beside += MIN_OF(memory->resident - budget, stats.cache_resident - stats.cache_limit);
     if (beside >= memory->beside_cache) {
         memory->beside_cache = beside;
     } else {

@@ -17,6 +17,14 @@ static void report_trouble(void *context, const struct error *err)
     log_error(((struct server *)context)->services.log, err);
 }
 
+void server_balance_memory(void *context)
+{
+    struct server *server = context;
+    int64_t now = clock_steady_ms();
+    if (memory_balance_is_due(&server->memory, now))
+        memory_balance(&server->memory, server->store, server->clients.memory, now);
+}
+
 /* Waking the loop is all that it takes: each turn polls the store. */
 static void on_store_ready(struct watcher *watcher, unsigned events)
 {
@@ -34,6 +42,7 @@ enum status server_open_store(struct server *server, struct error *err)
         .context = server,
         .write_catalog = write_catalog,
         .report = report_trouble,
+        .review_cache_limit = server_balance_memory,
     };
     enum status st = store_open(&options, &server->store, err);
     if (st != STATUS_OK)
@@ -47,29 +56,19 @@ enum status server_open_store(struct server *server, struct error *err)
     return keyspace_init(&server->keyspace, server->store, server->settings, err);
 }
 
-struct recovery {
-    struct server *server;
-    struct replay replay;
-};
-
-static enum status replay_frame(void *context, struct slice frame, struct error *err)
+static enum status replay_frame(void *replay, struct slice frame, struct error *err)
 {
-    struct recovery *recovery = context;
-    struct server *server = recovery->server;
-    int64_t now = clock_steady_ms();
-    if (memory_balance_is_due(&server->memory, now))
-        memory_balance(&server->memory, server->store, server->clients.memory, now);
-    return replay_effects(&recovery->replay, frame, err);
+    return replay_effects(replay, frame, err);
 }
 
 enum status server_recover(struct server *server, struct error *err)
 {
     int64_t started_at = clock_steady_ms();
     struct keyspace_stats stats = server->keyspace.stats;
-    struct recovery recovery = {.server = server};
-    replay_begin(&recovery.replay, &server->executor);
-    enum status st = store_replay_log(server->store, replay_frame, &recovery, err);
-    replay_end(&recovery.replay);
+    struct replay replay;
+    replay_begin(&replay, &server->executor);
+    enum status st = store_replay_log(server->store, replay_frame, &replay, err);
+    replay_end(&replay);
     server->keyspace.stats = stats;
     if (st != STATUS_OK)
         return st;
@@ -79,7 +78,7 @@ enum status server_recover(struct server *server, struct error *err)
     log_notice(server->services.log,
                "Opened version %" PRIu64 " of \"%s\" and replayed %" PRIu64
                " commands in %.3f seconds. Cold reads use %s.",
-               opened.version, server->store_path, recovery.replay.command_count,
+               opened.version, server->store_path, replay.command_count,
                (double)(clock_steady_ms() - started_at) / 1000, opened.read_method);
     server_tune_store(server);
     return store_enable_log(server->store, server->settings->appendonly, err);

@@ -62,6 +62,9 @@ _Noreturn void server_fail(struct server *server, const struct error *err);
 /* Opens the store, or opens it again, and attaches the keyspace. */
 MUST_CHECK enum status server_open_store(struct server *server, struct error *err);
 
+/* Measures, if that is due, and gives the cache what is left of the budget. */
+void server_balance_memory(void *context);
+
 /* Replays the log, and starts it. */
 MUST_CHECK enum status server_recover(struct server *server, struct error *err);
 

@@ -10,14 +10,6 @@ struct importing {
     struct replay replay;
 };
 
-static void keep_within_budget(void *context)
-{
-    struct server *server = ((struct importing *)context)->server;
-    int64_t now = clock_steady_ms();
-    if (memory_balance_is_due(&server->memory, now))
-        memory_balance(&server->memory, server->store, server->clients.memory, now);
-}
-
 static void begin_commands(void *context)
 {
     struct importing *importing = context;
@@ -55,7 +47,7 @@ enum status server_import(struct server *server, struct error *err)
     struct import import = {
         .keyspace = &server->keyspace,
         .log = server->services.log,
-        .host = {keep_within_budget, begin_commands, run_command, end_commands, &importing},
+        .host = {begin_commands, run_command, end_commands, &importing},
     };
     struct keyspace_stats stats = server->keyspace.stats;
     enum status st = import_at_start(&import, &server->fs, err);

@@ -64,8 +64,7 @@ static bool finish_turn(struct server *server)
     traffic_free_closed(traffic);
     server_maintain_snapshots(server, now);
 
-    if (memory_balance_is_due(&server->memory, now))
-        memory_balance(&server->memory, server->store, server->clients.memory, now);
+    server_balance_memory(server);
     more |= store_maintain(server->store, now);
     return more || link_is_linked(&server->clients.ready) ||
            link_is_linked(&server->clients.with_output);

@@ -25,8 +25,6 @@ void import_clear(struct import *import)
 static void on_read(struct file_stream *stream)
 {
     struct import *import = CONTAINER_OF(stream, struct import, stream);
-    if (import->host.advanced != NULL)
-        import->host.advanced(import->host.context);
     int64_t now = clock_steady_ms();
     if (now - import->reported_at < REPORT_INTERVAL_MS)
         return;

@@ -12,10 +12,6 @@ struct log;
 
 /* What an import needs of the daemon. */
 struct import_host {
-    /* Called often, even within one value, so that it can keep memory within the budget. May be
-     * NULL. */
-    void (*advanced)(void *context);
-
     /* For append-only files. Between begin and end, keyspace->replaying is set. A run starts in
      * database 0. */
     void (*begin_commands)(void *context);

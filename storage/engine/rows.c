@@ -166,11 +166,13 @@ static bool needs_relief(const struct store *store)
 
 static enum status relieve(struct store *store)
 {
+    if (store->options.review_cache_limit != NULL)
+        store->options.review_cache_limit(store->options.context);
     enum status st = flusher_must_spill(store) ? flusher_spill(store) : STATUS_OK;
     struct cache *cache = &store->cache;
     cache_trim(cache);
     /* An import or one long command gives store_maintain() no turn to hand memory back in. */
-    if (arena_resident(&cache->arena) > cache->limit + cache->limit / 32)
+    if (arena_resident(&cache->arena) > cache->limit + cache->limit / 128)
         cache_shrink(cache);
     return st;
 }
