@@ -11,7 +11,8 @@ enum {
 static enum status lookup_target(struct call *call, unsigned given, bool already_expired,
                                  struct entry *entry)
 {
-    if (given & (OPTION_GET | OPTIONS_COMPARE))
+    /* With NX, a key that exists is never compared. */
+    if ((given & OPTION_GET) || ((given & OPTIONS_COMPARE) && !(given & OPTION_NX)))
         return lookup_string(call, given & OPTION_GET ? LOOKUP_READ : LOOKUP_WRITE, entry);
     bool blind = !(given & ~OPTIONS_TIME) && !already_expired;
     return db_lookup(call->db, call->argv[1], blind ? LOOKUP_OVERWRITE : LOOKUP_WRITE, entry);
