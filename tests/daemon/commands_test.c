@@ -3,7 +3,10 @@
 
 /* Those of Redis 7.4 that kvd lacks, with their subcommands. */
 static const char *const absent[] = {
-    "acl", "memory|usage", "failover", "replicaof", "slaveof",
+    "acl",
+    "failover",
+    "replicaof",
+    "slaveof",
 };
 
 /* The items of a reply to COMMAND INFO, but for the last: the subcommands. */
