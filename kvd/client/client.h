@@ -42,9 +42,11 @@ struct client {
     size_t input_used;
     struct request_progress progress;
 
+    const struct user *user; /* NULL in a client of kvd's own */
     enum client_wait wait;
-    bool running; /* one of its commands is */
-    bool authenticated;
+    bool running;       /* one of its commands is */
+    bool authenticated; /* it has logged in, or at present need not */
+    bool logged_in;
     bool input_ended;       /* it is closed once its commands have been answered */
     bool close_after_reply; /* none of its further commands is run */
     bool closing;

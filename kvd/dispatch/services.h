@@ -4,6 +4,7 @@
 #define KVD_DISPATCH_SERVICES_H
 
 struct services {
+    struct acl *acl;
     struct backups *backups;
     struct blocking *blocking;
     struct clients *clients;

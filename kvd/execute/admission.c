@@ -81,6 +81,29 @@ static bool may_debug(const struct executor *executor, const struct client *clie
            (enabled == ENABLED_FOR_LOCAL && client->connection.is_local);
 }
 
+static bool refuse_denied(const struct executor *executor, struct client *client,
+                          const struct invocation *invocation, enum checkpoint checkpoint,
+                          struct reply *reply)
+{
+    if (LIKELY(client->user->unrestricted))
+        return false;
+    struct gate_request request = {checkpoint, invocation->entry, invocation->argv,
+                                   invocation->argc};
+    return acl_refuse(executor->services->acl, client, &request, reply);
+}
+
+bool refuse_if_revoked(const struct executor *executor, struct client *client,
+                       const struct invocation *invocation, enum checkpoint checkpoint,
+                       struct reply *reply)
+{
+    size_t mark = reply_mark(reply);
+    if (client->user == NULL || !refuse_denied(executor, client, invocation, checkpoint, reply))
+        return false;
+    invocation->entry->stats.rejected++;
+    stats_count_error(executor->services->stats, slice_after(buffer_slice(&reply->out), mark + 1));
+    return true;
+}
+
 /* `flags` has those of what it will run too. */
 static bool refuse(const struct executor *executor, struct client *client,
                    const struct invocation *invocation, uint32_t flags)
@@ -97,6 +120,8 @@ static bool refuse(const struct executor *executor, struct client *client,
         return REFUSE(reply, "NOAUTH Authentication required.");
     if (client->in_multi && (command->flags & CMD_NO_MULTI) != 0)
         return REFUSE(reply, "ERR Command not allowed inside a transaction");
+    if (refuse_denied(executor, client, invocation, CHECK_REQUEST, reply))
+        return true;
     if ((flags & (CMD_WRITE | CMD_DENYOOM)) != 0 && refuse_write(executor, flags, reply))
         return true;
     /* As in Redis, a health check learns of it too. */

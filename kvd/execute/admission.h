@@ -2,6 +2,7 @@
 #ifndef KVD_EXECUTE_ADMISSION_H
 #define KVD_EXECUTE_ADMISSION_H
 
+#include "kvd/acl/gate.h"
 #include "kvd/execute/executor.h"
 
 enum admission {
@@ -13,6 +14,12 @@ enum admission {
 
 enum admission admit_request(struct executor *executor, struct client *client,
                              const struct invocation *invocation);
+
+/* For a command that was admitted some time ago: whether its user may no longer run it. If so,
+ * writes the error and counts it. */
+bool refuse_if_revoked(const struct executor *executor, struct client *client,
+                       const struct invocation *invocation, enum checkpoint checkpoint,
+                       struct reply *reply);
 
 /* Whether a command with these flags must be refused for want of memory or disk, or because the
  * data cannot be saved. If so, writes the error. */

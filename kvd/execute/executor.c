@@ -163,10 +163,12 @@ static void retry_blocked(void *context, struct client *client, const struct sli
         .argc = argc,
     };
     size_t mark = reply_mark(&client->reply);
-    run_unit(executor, client, &invocation, false);
+    if (!refuse_if_revoked(executor, client, &invocation, CHECK_REQUEST, &client->reply)) {
+        run_unit(executor, client, &invocation, false);
+        track_reads(executor, client, &invocation);
+    }
     if (silent)
         reply_rewind(&client->reply, mark);
-    track_reads(executor, client, &invocation);
     release_pushes(client);
 }
 

@@ -1,6 +1,7 @@
 #include "kvd/scripting/runner.h"
 
 #include "base/clock.h"
+#include "kvd/acl/gate.h"
 #include "kvd/config/settings.h"
 #include "kvd/dispatch/services.h"
 #include "kvd/execute/admission.h"
@@ -26,10 +27,14 @@ void runner_free(struct runner *runner)
 bool runner_user_may_run(struct runner *runner, const struct table_entry *entry,
                          struct reply *refusal)
 {
-    (void)runner;
-    (void)entry;
-    (void)refusal;
-    return true;
+    const struct call *call = runner->running->call;
+    const struct user *user = call->client->user;
+    if (user == NULL || user->unrestricted)
+        return true;
+    struct gate_request request = {CHECK_SCRIPT, entry, runner->argv.items, runner->argv.count};
+    if (refusal == NULL)
+        return user_judge(user, entry, request.argv, request.argc).denial == DENIED_NOTHING;
+    return !acl_refuse(call->services->acl, call->client, &request, refusal);
 }
 
 static bool is_read_only(const struct script_call *request)

@@ -103,7 +103,12 @@ static enum status apply_change(void *context, const struct settings *before,
     enum status st = apply_network(server, before, after, err);
     if (st == STATUS_OK)
         st = apply_storage(server, before, after, err);
-    return st == STATUS_OK ? apply_tls(server, before, after, err) : st;
+    if (st == STATUS_OK)
+        st = apply_tls(server, before, after, err);
+    /* Last, because the passwords that it replaces cannot be put back. */
+    if (st == STATUS_OK)
+        acl_follow_settings(&server->acl);
+    return st;
 }
 
 void server_follow_settings(struct server *server)

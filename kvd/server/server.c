@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "kvd/acl/files.h"
 #include "kvd/blocking/blocking.h"
+#include "kvd/commands/connection/client.h"
 #include "kvd/config/config.h"
 #include "kvd/eviction/eviction.h"
 #include "kvd/pubsub/pubsub.h"
@@ -38,6 +40,19 @@ static enum status rename_commands(struct server *server, struct error *err)
     return STATUS_OK;
 }
 
+static enum status open_acl(struct server *server, struct error *err)
+{
+    server->acl = (struct acl){
+        .settings = server->settings,
+        .commands = server->services.commands,
+        .clients = &server->clients,
+        .stats = &server->stats,
+        .describe_client = client_describe,
+    };
+    acl_init(&server->acl);
+    return acl_load_configured(&server->acl, err);
+}
+
 /* Those that need no data. */
 static enum status open_front(struct server *server, struct error *err)
 {
@@ -53,6 +68,8 @@ static enum status open_front(struct server *server, struct error *err)
                                          traffic_accept, &server->traffic);
     server_follow_settings(server);
     st = rename_commands(server, err);
+    if (st == STATUS_OK)
+        st = open_acl(server, err);
     if (st == STATUS_OK)
         st = listeners_load_tls(server->listeners, err);
     if (st == STATUS_OK)
@@ -98,6 +115,7 @@ enum status server_open(struct server *server, struct config *config, struct log
     server->store_path = xasprintf("%s/kvd-store", server->settings->dir);
     server->signal_watcher.descriptor = -1;
     server->services = (struct services){
+        .acl = &server->acl,
         .clients = &server->clients,
         .commands = command_table_create(),
         .config = config,
@@ -144,6 +162,7 @@ void server_close(struct server *server)
         loop_destroy(server->loop);
     if (server->signal_watcher.descriptor >= 0)
         (void)close(server->signal_watcher.descriptor);
+    acl_free(&server->acl);
     command_table_destroy(server->services.commands);
     latency_reset(&server->latency);
     slowlog_trim(&server->slowlog, 0);

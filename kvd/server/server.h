@@ -2,6 +2,7 @@
 #ifndef KVD_SERVER_SERVER_H
 #define KVD_SERVER_SERVER_H
 
+#include "kvd/acl/acl.h"
 #include "kvd/monitor/monitors.h"
 #include "kvd/net/listeners.h"
 #include "kvd/process/lifecycle.h"
@@ -25,6 +26,7 @@ struct server {
     struct watcher signal_watcher;
     struct timer client_check;
 
+    struct acl acl;
     struct clients clients;
     struct executor executor;
     struct keyspace keyspace;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "kvd/acl/acl.h"
 #include "kvd/config/config.h"
 #include "kvd/net/tls.h"
 #include "kvd/process/lifecycle.h"
@@ -326,7 +327,8 @@ static const char *reason_to_refuse(const struct traffic *traffic,
     const struct settings *settings = traffic->settings;
     if ((int64_t)traffic->services->clients->count >= traffic->services->lifecycle->max_clients)
         return "ERR max number of clients reached";
-    if (settings->protected_mode && settings->requirepass.size == 0 && !connection->is_local)
+    bool has_no_password = traffic->services->acl->default_user->any_password;
+    if (settings->protected_mode && has_no_password && !connection->is_local)
         return "DENIED kvd is running in protected mode: it has no password, so it serves only "
                "connections from its own machine. Set a password with requirepass; or, on a "
                "network "
@@ -343,7 +345,7 @@ void traffic_accept(void *context, const struct connection *connection)
         client_create(services->clients, connection, &services->keyspace->dbs[0]);
     client->connection.watcher.ready =
         connection->tls != NULL ? on_tls_socket_ready : on_socket_ready;
-    client->authenticated = traffic->settings->requirepass.size == 0;
+    acl_greet(services->acl, client);
     if (refusal != NULL) {
         services->stats->rejected_connections++;
         reply_error(&client->reply, "%s", refusal);

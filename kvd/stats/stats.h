@@ -36,6 +36,10 @@ struct rate_sample {
     uint64_t commands, bytes_in, bytes_out, turns;
 };
 
+struct denial_stats {
+    uint64_t passwords, certificates, commands, keys, channels;
+};
+
 struct stats {
     uint64_t connections, rejected_connections;
     uint64_t commands, error_replies;
@@ -43,6 +47,7 @@ struct stats {
     uint64_t input_limit_disconnections, output_limit_disconnections, evicted_clients;
     uint64_t evicted_scripts;
     uint64_t turns;
+    struct denial_stats denials;
     struct dict *errors; /* from an error's code to its uint64_t count; NULL while there is none */
 
     struct rate_sample samples[RATE_SAMPLES]; /* a ring */

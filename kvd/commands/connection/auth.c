@@ -1,24 +1,12 @@
 #include "kvd/commands/connection/auth.h"
 
-#include "kvd/client/client.h"
-#include "kvd/config/settings.h"
-
-/* The time taken depends only on the size of `given`. `secret` is not empty. */
-static bool is_secret(struct slice given, struct slice secret)
-{
-    volatile size_t difference = given.size ^ secret.size;
-    for (size_t i = 0; i < given.size; i++)
-        difference |= (uint8_t)(given.data[i] ^ secret.data[i % secret.size]);
-    return difference == 0;
-}
+#include "kvd/acl/acl.h"
+#include "kvd/dispatch/services.h"
 
 enum status authenticate(struct call *call, struct slice user, struct slice password)
 {
-    struct slice secret = call->settings->requirepass;
-    bool matches = secret.size == 0 || is_secret(password, secret);
-    if (!matches || !slice_equal(user, SLICE("default")))
+    if (!acl_log_in(call->services->acl, call->client, call->argv[0], user, password))
         return call_fail(call, "WRONGPASS invalid username-password pair or user is disabled.");
-    call->client->authenticated = true;
     return STATUS_OK;
 }
 
@@ -29,7 +17,7 @@ COMMAND(cmd_auth, "auth", .arity = -2,
 {
     if (call->argc > 3)
         return call_fail_syntax(call);
-    if (call->argc == 2 && call->settings->requirepass.size == 0)
+    if (call->argc == 2 && call->services->acl->default_user->any_password)
         return call_fail(call, "ERR AUTH <password> called without any password configured for the "
                                "default user. Are you sure your configuration is correct?");
     struct slice user = call->argc == 3 ? call->argv[1] : SLICE("default");

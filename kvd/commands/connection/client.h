@@ -1,10 +1,14 @@
-/* What the rows of CLIENT's subcommands share. */
+/* What CLIENT's subcommands share. */
 #ifndef KVD_COMMANDS_CONNECTION_CLIENT_H
 #define KVD_COMMANDS_CONNECTION_CLIENT_H
 
+#include "kvd/client/client.h"
 #include "kvd/dispatch/command.h"
 
 #define CLIENT_FLAGS (CMD_NOSCRIPT | CMD_LOADING | CMD_STALE)
 #define CLIENT_ADMIN_FLAGS (CLIENT_FLAGS | CMD_ADMIN)
+
+/* Appends the client's line of CLIENT LIST, without its ending. */
+void client_describe(struct buffer *out, struct client *client);
 
 #endif

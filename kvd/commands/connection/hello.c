@@ -1,9 +1,10 @@
 /* The start of a conversation, and starting it over. */
 #include "base/decimal.h"
+#include "kvd/acl/acl.h"
 #include "kvd/client/client.h"
 #include "kvd/commands/connection/auth.h"
 #include "kvd/commands/connection/label.h"
-#include "kvd/config/settings.h"
+#include "kvd/dispatch/services.h"
 #include "kvd/process/lifecycle.h"
 
 #define HANDSHAKE (CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY)
@@ -76,7 +77,7 @@ COMMAND(cmd_reset, "reset", .arity = 1, .flags = HANDSHAKE | CMD_NOT_QUEUED | CM
         .summary = "Make the connection as it was when new")
 {
     struct client *client = call->client;
-    client->authenticated = call->settings->requirepass.size == 0;
+    acl_greet(call->services->acl, client);
     client_run_hooks(client);
     client->db = &call->keyspace->dbs[0];
     client->reply.resp3 = false;

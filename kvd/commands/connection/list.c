@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/decimal.h"
+#include "kvd/acl/acl.h"
 #include "kvd/commands/connection/client.h"
 #include "kvd/dispatch/arguments.h"
 #include "kvd/dispatch/services.h"
@@ -96,12 +97,18 @@ static void write_line(struct buffer *out, struct client *client, int64_t now)
     write_buffers(out, client);
     buffer_printf(out, " cmd=%s",
                   client->last_command != NULL ? client->last_command->name : "NULL");
-    buffer_printf(out, " user=default");
+    buffer_printf(out, " user=%s", client->user->name);
     buffer_printf(out, " redir=%" PRId64, tracking_redirect_of(client));
     buffer_printf(out, " resp=%d lib-name=%s lib-ver=%s io-thread=0", client->reply.resp3 ? 3 : 2,
                   or_empty(client->library_name), or_empty(client->library_version));
     buffer_printf(out, " tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64 "\n",
                   client->bytes_in, client->bytes_out, client->command_count);
+}
+
+void client_describe(struct buffer *out, struct client *client)
+{
+    write_line(out, client, clock_steady_ms());
+    out->size--;
 }
 
 /* ---- Choosing clients ---- */
@@ -120,6 +127,7 @@ struct filter {
     int64_t min_age; /* seconds */
     const struct slice *address;
     const struct slice *own_address;
+    const struct user *user;
     const struct client *spared;
 };
 
@@ -153,6 +161,7 @@ static bool passes(const struct filter *filter, const struct client *client, int
     enum client_type type = client->subscription_count > 0 ? PUBSUB_CLIENT : NORMAL_CLIENT;
     return !client->closing && client != filter->spared &&
            (filter->type == ANY_CLIENT || filter->type == type) &&
+           (filter->user == NULL || filter->user == client->user) &&
            (filter->id == 0 || (uint64_t)filter->id == client->id) &&
            (now - client->created_at) / 1000 >= filter->min_age &&
            has_address(client, filter->address, connection_peer_address) &&
@@ -234,7 +243,8 @@ static enum status read_condition(struct call *call, struct slice name, const st
     } else if (slice_is(name, "laddr")) {
         filter->own_address = value;
     } else if (slice_is(name, "user")) {
-        if (!slice_equal(*value, SLICE("default")))
+        filter->user = roster_find(&call->services->acl->roster, *value);
+        if (filter->user == NULL)
             return call_fail(call, "ERR No such user '%.*s'", SLICE_ARGS(*value));
     } else if (slice_is(name, "skipme") && (slice_is(*value, "yes") || slice_is(*value, "no"))) {
         filter->spared = slice_is(*value, "yes") ? call->client : NULL;

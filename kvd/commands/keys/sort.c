@@ -2,9 +2,12 @@
 #include <errno.h>
 #include <math.h>
 
+#include "kvd/acl/verdict.h"
 #include "kvd/client/client.h"
 #include "kvd/config/notify_class.h"
 #include "kvd/dispatch/arguments.h"
+#include "kvd/dispatch/services.h"
+#include "kvd/execute/executor.h"
 #include "kvd/types/hash.h"
 #include "kvd/types/list.h"
 #include "kvd/types/set.h"
@@ -47,6 +50,23 @@ static bool has_star(struct slice pattern)
     return memchr(pattern.data, '*', pattern.size) != NULL;
 }
 
+/* A pattern can lead to any key. In a script, it is the script's caller who must be allowed. */
+static bool may_follow_patterns(const struct call *call)
+{
+    const struct client *caller = call->services->executor->current;
+    if (call->keyspace->replaying || caller->user->unrestricted)
+        return true;
+    const struct table_entry *entry = command_table_find_original(
+        call->services->commands, slice_from_string(call->command->name));
+    return user_may_read_any_key(caller->user, entry, call->argv, call->argc);
+}
+
+static enum status fail_denied(struct call *call, const char *option)
+{
+    return call_fail(call, "ERR %s option of SORT denied due to insufficient ACL permissions.",
+                     option);
+}
+
 static enum status read_options(struct sort *sort, bool may_store)
 {
     struct call *call = sort->call;
@@ -67,7 +87,11 @@ static enum status read_options(struct sort *sort, bool may_store)
         } else if (slice_is(word, "by") && left >= 1) {
             sort->by = &call->argv[++i];
             sort->unsorted |= !has_star(*sort->by);
+            if (has_star(*sort->by) && !may_follow_patterns(call))
+                return fail_denied(call, "BY");
         } else if (slice_is(word, "get") && left >= 1) {
+            if (sort->gets.count == 0 && !may_follow_patterns(call))
+                return fail_denied(call, "GET");
             i++;
             VECTOR_PUSH(&sort->gets, call->argv[i]);
         } else {

@@ -1,4 +1,5 @@
 #include "kvd/config/config.h"
+#include "kvd/acl/files.h"
 
 #include "kvd/client/client.h"
 #include "kvd/dispatch/call.h"
@@ -60,7 +61,7 @@ COMMAND(cmd_rewrite, "config|rewrite", .arity = 2, .flags = CONFIG_FLAGS, .tips 
     if (config_file_path(config)[0] == '\0')
         return call_fail(call, "ERR The server is running without a config file");
     struct error err;
-    if (config_rewrite(config, NULL, &err) != STATUS_OK) {
+    if (acl_rewrite_config(call->services->acl, config, &err) != STATUS_OK) {
         log_error(call->services->log, &err);
         return call_fail(call, "ERR Rewriting config file: %s", err.message);
     }

@@ -1,5 +1,5 @@
 #include "kvd/dispatch/services.h"
-#include "kvd/execute/executor.h"
+#include "kvd/execute/admission.h"
 #include "kvd/transaction/transaction.h"
 
 #define CONTROL (CMD_NOSCRIPT | CMD_LOADING | CMD_STALE)
@@ -25,13 +25,15 @@ COMMAND(cmd_discard, "discard", .arity = 1, .flags = QUICK_CONTROL | CMD_NOT_QUE
 
 static void run_queue(struct call *call, const struct transaction *transaction)
 {
+    struct executor *executor = call->services->executor;
     call->logged = true;
     reply_array(call->reply, transaction->queue.count);
     for (size_t i = 0; i < transaction->queue.count; i++) {
         const struct queued_command *queued = &transaction->queue.items[i];
         struct invocation invocation = {
             .entry = queued->entry, .argv = queued->argv, .argc = queued->argc};
-        executor_run_nested(call->services->executor, call->client, &invocation, call->reply);
+        if (!refuse_if_revoked(executor, call->client, &invocation, CHECK_EXEC, call->reply))
+            executor_run_nested(executor, call->client, &invocation, call->reply);
     }
 }
 

@@ -73,6 +73,11 @@ void info_stats(struct buffer *out, const struct services *services)
                stats->output_limit_disconnections);
     info_count(out, "eventloop_cycles", stats->turns);
     info_count(out, "instantaneous_eventloop_cycles_per_sec", (uint64_t)rates.turns);
+    info_count(out, "acl_access_denied_auth", stats->denials.passwords);
+    info_count(out, "acl_access_denied_cmd", stats->denials.commands);
+    info_count(out, "acl_access_denied_key", stats->denials.keys);
+    info_count(out, "acl_access_denied_channel", stats->denials.channels);
+    info_count(out, "acl_access_denied_tls_cert", stats->denials.certificates);
 }
 
 void info_commandstats(struct buffer *out, const struct services *services)
