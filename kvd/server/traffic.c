@@ -291,6 +291,16 @@ static void on_socket_ready(struct watcher *watcher, unsigned events)
 
 /* ---- TLS ---- */
 
+/* If the certificate names no user who is on, the client stays the default user. */
+static void log_in_by_certificate(struct traffic *traffic, struct client *client)
+{
+    struct buffer name = {0};
+    if (traffic->settings->tls_auth_clients_user == TLS_AUTH_CLIENTS_USER_CN &&
+        tls_peer_name(client->connection.tls, &name))
+        acl_log_in_certified(traffic->services->acl, client, buffer_slice(&name));
+    buffer_free(&name);
+}
+
 static void continue_handshake(struct traffic *traffic, struct client *client)
 {
     /* A step that is put off comes up again, as its socket stays ready. */
@@ -299,6 +309,8 @@ static void continue_handshake(struct traffic *traffic, struct client *client)
         return;
     const char *cause;
     enum transfer result = tls_handshake(client->connection.tls, &cause);
+    if (result == TRANSFER_OK)
+        log_in_by_certificate(traffic, client);
     if (result == TRANSFER_END)
         client_close_soon(client);
     if (result == TRANSFER_FAILED) {
