@@ -82,3 +82,27 @@ void check_reply(struct connection *connection, const char *pattern, const char 
     if (!passed)
         _fail(file, line);
 }
+
+void fixture_connect(const struct fixture *fixture, struct connection *connection)
+{
+    struct error err;
+    if (connection_open(connection, fixture->server.port, &err) != STATUS_OK)
+        fail_msg("%s", err.message);
+}
+
+void queue_line(struct connection *connection, const char *format, ...)
+{
+    struct buffer line = {0};
+    va_list args;
+    va_start(args, format);
+    buffer_vprintf(&line, format, args);
+    va_end(args);
+    connection_queue_line(connection, line.data);
+    buffer_free(&line);
+}
+
+void take_reply(struct connection *connection, struct value *reply)
+{
+    assert_int_equal(connection_receive(connection, REPLY_PATIENCE_MS, reply), RECEIPT_REPLY);
+    assert_int_not_equal(reply->type, VALUE_ERROR);
+}

@@ -25,6 +25,14 @@ void fixture_start(struct fixture *fixture, const char *flags);
 /* After SIGTERM, kvd must exit with 0. */
 void fixture_stop(struct fixture *fixture, int signal_number);
 
+/* Opens one more connection. */
+void fixture_connect(const struct fixture *fixture, struct connection *connection);
+
+void queue_line(struct connection *connection, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Takes the next reply, which must not be an error. */
+void take_reply(struct connection *connection, struct value *reply);
+
 /* Takes the next reply, which must match `pattern`. */
 #define assert_reply(connection, pattern) check_reply(connection, pattern, __FILE__, __LINE__)
 
