@@ -135,6 +135,8 @@ static bool run_unit(struct executor *executor, struct client *client,
     bool done = run_command(executor, client, invocation, &client->reply, false);
     client->running = false;
     executor->current = NULL;
+    /* Not sooner: the rest of a transaction that pauses may write, so its expiry must be logged. */
+    executor->keyspace->paused = executor->pause != PAUSE_NONE;
     client->awaits_log |= !store_log_is_written(store);
 
     if (UNLIKELY(executor->spoiled)) {
@@ -296,7 +298,6 @@ void executor_pause(struct executor *executor, enum pause pause, int64_t end)
     if (executor->pause != PAUSE_NONE)
         end = MAX_OF(end, executor->pause_timer.deadline);
     executor->pause = MAX_OF(executor->pause, pause);
-    executor->keyspace->paused = true;
     loop_start_timer(executor->services->clients->loop, &executor->pause_timer, end);
 }
 
