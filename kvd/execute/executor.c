@@ -239,19 +239,35 @@ bool executor_request(struct executor *executor, struct client *client,
 
 /* ---- Expiry ---- */
 
+/* The key is then put off, or it would fail again at once; and that is committed, or undoing the
+ * next such key would bring this one back. */
+static void undo_expiry(struct executor *executor, const struct entry *entry, size_t frame_size)
+{
+    struct keyspace *keyspace = executor->keyspace;
+    char *name = xslicedup(entry->key.bytes);
+    undo_unit(executor, frame_size);
+    enum status st = db_put_off_expiry(entry->db, slice_of(name, entry->key.bytes.size));
+    free(name);
+    if (st == STATUS_OK)
+        st = store_commit(keyspace->store, keyspace_error(keyspace));
+    if (st != STATUS_OK && st != STATUS_NOT_FOUND)
+        log_error(executor->services->log, keyspace_error(keyspace));
+}
+
 /* False if there is no more to do for now. */
 static bool expire_one(struct executor *executor)
 {
     struct keyspace *keyspace = executor->keyspace;
     size_t frame_size = begin_unit(executor, NULL);
     uint64_t changes = keyspace->changes;
-    enum status st = keyspace_expire_next(keyspace);
+    struct entry entry;
+    enum status st = keyspace_expire_next(keyspace, &entry);
     if (st == STATUS_OK || st == STATUS_NOT_FOUND)
         return keyspace_end_command(keyspace) == STATUS_OK && st == STATUS_OK;
 
     log_error(executor->services->log, keyspace_error(keyspace));
     if (keyspace->changes != changes)
-        undo_unit(executor, frame_size);
+        undo_expiry(executor, &entry, frame_size);
     enum status released = keyspace_end_command(keyspace);
     (void)released;
     return false;

@@ -224,7 +224,14 @@ static enum status expire(struct entry *entry, size_t part_limit)
     return st;
 }
 
-enum status keyspace_expire_next(struct keyspace *keyspace)
+/* A value that cannot be read must not hold up the others. Look-ups go by its real times. */
+static void put_off_expiry(struct entry *entry)
+{
+    put(entry, entry->form, entry->payload.size, entry->payload.size,
+        first_of(entry->expiry, entry->db->keyspace->now + RETRY_EXPIRY_MS));
+}
+
+enum status keyspace_expire_next(struct keyspace *keyspace, struct entry *entry)
 {
     struct table *table;
     struct row row;
@@ -232,17 +239,26 @@ enum status keyspace_expire_next(struct keyspace *keyspace)
     if (st != STATUS_OK)
         return st;
 
-    struct entry entry = {.db = keyspace->dbs, .key = row_key_of(keyspace->store, row.key)};
-    while (entry.db->table != table)
-        entry.db++;
-    take_row(&entry, &row);
-    st = expire(&entry, PARTS_PER_STEP);
-
-    /* A value that cannot be read must not hold up the others. Look-ups go by its real times. */
-    if (st != STATUS_OK && !entry.changed)
-        put(&entry, entry.form, entry.payload.size, entry.payload.size,
-            first_of(entry.expiry, keyspace->now + RETRY_EXPIRY_MS));
+    *entry = (struct entry){.db = keyspace->dbs, .key = row_key_of(keyspace->store, row.key)};
+    while (entry->db->table != table)
+        entry->db++;
+    take_row(entry, &row);
+    st = expire(entry, PARTS_PER_STEP);
+    if (st != STATUS_OK && !entry->changed)
+        put_off_expiry(entry);
     return st;
+}
+
+enum status db_put_off_expiry(struct db *db, struct slice key)
+{
+    struct entry entry = {.db = db, .key = row_key_of(db->keyspace->store, key)};
+    struct row row;
+    enum status st = table_get(db->table, &entry.key, ROW_PEEK, &row);
+    if (st != STATUS_OK)
+        return st;
+    take_row(&entry, &row);
+    put_off_expiry(&entry);
+    return STATUS_OK;
 }
 
 /* ---- Looking up ---- */

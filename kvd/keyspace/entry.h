@@ -122,9 +122,12 @@ void db_scratch_entry(struct db *db, struct entry *entry);
  * NOTIFY_EVICTED. */
 void entry_discard(struct entry *entry, unsigned event_class);
 
-/* Deletes one key, or some parts of one, whose time has come. STATUS_NOT_FOUND if none is at hand.
- */
-MUST_CHECK enum status keyspace_expire_next(struct keyspace *keyspace);
+/* Deletes one key, or some parts of one, whose time has come, and leaves that key in `entry`.
+ * STATUS_NOT_FOUND if none is at hand. */
+MUST_CHECK enum status keyspace_expire_next(struct keyspace *keyspace, struct entry *entry);
+
+/* Has keyspace_expire_next() pass over the key's parts for a while. This is not logged. */
+MUST_CHECK enum status db_put_off_expiry(struct db *db, struct slice key);
 
 /* Sends a keyspace notification; `event_class` is one bit of enum notify_class. */
 void entry_notify(const struct entry *entry, unsigned event_class, const char *event);
