@@ -31,6 +31,12 @@ static size_t unread(const struct client *client)
     return client->input.size - client->input_used;
 }
 
+/* Holding its commands back saves no memory once they take more than its replies. */
+static size_t input_backlog(const struct client *client)
+{
+    return client->authenticated ? unread(client) : 0;
+}
+
 static void drop_client(struct traffic *traffic, struct client *client, const char *why)
 {
     char address[ADDRESS_SIZE];
@@ -106,6 +112,7 @@ static void write_output(struct traffic *traffic, struct client *client)
         return;
     client->sent += count;
     client->bytes_out += count;
+    client->active_at = traffic->now;
     traffic->services->stats->bytes_out += count;
     traffic->services->stats->writes++;
     if (client->sent == out->size) {
@@ -133,7 +140,7 @@ static void send_output(struct traffic *traffic, struct client *client)
     enforce_output_limit(traffic, client);
     if (!client->closing && client_unsent(client) > 0)
         write_output(traffic, client);
-    if (client->wait == WAIT_OUTPUT && client_unsent(client) == 0)
+    if (client->wait == WAIT_OUTPUT && client_unsent(client) <= input_backlog(client))
         client_wake(client);
     if (has_finished(client))
         client_close_soon(client);
@@ -161,8 +168,8 @@ static size_t output_allowance(const struct traffic *traffic, const struct clien
     if (limit->hard_bytes != 0 || limit->soft_bytes != 0)
         return limit->hard_bytes != 0 ? (size_t)limit->hard_bytes : SIZE_MAX;
     size_t share = settings_memory_budget(traffic->settings) / 8;
-    return client->clients->memory < share ? MAX_OF(MIN_OF(AMPLE_OUTPUT, share), SCANT_OUTPUT)
-                                           : SCANT_OUTPUT;
+    size_t least = MAX_OF(SCANT_OUTPUT, input_backlog(client));
+    return client->clients->memory < share ? MAX_OF(MIN_OF(AMPLE_OUTPUT, share), least) : least;
 }
 
 /* A client keeps a buffer only for input that is left over, and hands a full-sized one back. */
@@ -381,8 +388,9 @@ void traffic_free_closed(struct traffic *traffic)
 static bool has_timed_out(const struct traffic *traffic, const struct client *client)
 {
     int64_t timeout = traffic->settings->timeout;
-    return timeout != 0 && client->wait == WAIT_NONE && client->subscription_count == 0 &&
-           !client->monitoring && traffic->now - client->active_at > timeout * 1000;
+    bool is_its_move = client->wait == WAIT_NONE || client->wait == WAIT_OUTPUT;
+    return timeout != 0 && is_its_move && client->subscription_count == 0 && !client->monitoring &&
+           traffic->now - client->active_at > timeout * 1000;
 }
 
 void traffic_check_clients(struct traffic *traffic)
