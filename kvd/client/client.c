@@ -57,6 +57,16 @@ void client_run_hooks(struct client *client)
     }
 }
 
+void client_hang_up(struct client *client)
+{
+    if (!client_is_connected(client))
+        return;
+    link_remove(&client->all_link);
+    link_remove(&client->output_link);
+    connection_end(&client->connection, client->clients->loop);
+    client->clients->count--;
+}
+
 void client_destroy(struct client *client)
 {
     struct clients *clients = client->clients;
@@ -64,13 +74,8 @@ void client_destroy(struct client *client)
     client_run_hooks(client);
     store_waiter_cancel(&client->waiter);
     link_remove(&client->watch.link);
-    link_remove(&client->all_link);
     link_remove(&client->queue_link);
-    link_remove(&client->output_link);
-    if (client_is_connected(client)) {
-        connection_end(&client->connection, clients->loop);
-        clients->count--;
-    }
+    client_hang_up(client);
     clients->memory -= client->memory;
     buffer_free(&client->input);
     buffer_free(&client->reply.out);

@@ -163,6 +163,9 @@ struct reply *client_push(struct client *client);
 /* Drops the connection at the end of the turn, without sending what is pending. */
 void client_close_soon(struct client *client);
 
+/* Ends the connection of a client that is closing, before it can be freed. */
+void client_hang_up(struct client *client);
+
 void client_count_memory(struct client *client);
 
 #endif

@@ -385,6 +385,18 @@ void traffic_free_closed(struct traffic *traffic)
         client_destroy(client_in_queue(link_pop(closing)));
 }
 
+void traffic_hang_up_closed(struct traffic *traffic)
+{
+    struct clients *clients = traffic->services->clients;
+    for (struct link *at = clients->closing.prev; at != &clients->closing; at = at->prev) {
+        struct client *client = client_in_queue(at);
+        if (!client_is_connected(client))
+            return;
+        if (!client->running)
+            client_hang_up(client);
+    }
+}
+
 static bool has_timed_out(const struct traffic *traffic, const struct client *client)
 {
     int64_t timeout = traffic->settings->timeout;

@@ -36,6 +36,9 @@ void traffic_evict_clients(struct traffic *traffic);
 /* Not within loop_wait(). */
 void traffic_free_closed(struct traffic *traffic);
 
+/* While a script is busy: ends their connections, which leaves room for one that can kill it. */
+void traffic_hang_up_closed(struct traffic *traffic);
+
 /* About once a second: idle timeouts, and memory that clients should give back. */
 void traffic_check_clients(struct traffic *traffic);
 

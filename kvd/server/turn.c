@@ -89,6 +89,7 @@ static void serve_while_busy(struct lifecycle *lifecycle)
     struct server *server = server_of(lifecycle);
     loop_wait(server->loop, 0);
     traffic_send_replies(&server->traffic, false);
+    traffic_hang_up_closed(&server->traffic);
 }
 
 /* ---- Stopping ---- */
@@ -124,6 +125,9 @@ static void on_signal(struct watcher *watcher, unsigned events)
 {
     (void)events;
     struct server *server = CONTAINER_OF(watcher, struct server, signal_watcher);
+    /* With no log, stopping in a busy script would lose earlier writes: the signal waits. */
+    if (server->executor.busy_error != NULL && store_log_frame(server->store) == NULL)
+        return;
     struct signalfd_siginfo signal;
     if (read(watcher->descriptor, &signal, sizeof signal) != sizeof signal ||
         server->executor.stopped)
