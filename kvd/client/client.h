@@ -84,7 +84,7 @@ struct client {
     uint64_t bytes_in, bytes_out, command_count;
     size_t memory;          /* as last counted */
     size_t extra_memory;    /* that modules hold for it, such as queued commands */
-    size_t interest_memory; /* of its subscriptions and tracked prefixes */
+    size_t interest_memory; /* of its subscriptions, watched keys and tracked prefixes */
 
     struct link all_link;
     struct link queue_link; /* in `ready`, `paced`, `paused` or `closing` */

@@ -56,6 +56,12 @@ void transaction_end(struct watches *watches, struct client *client)
 
 /* ---- Watching ---- */
 
+/* As if no other client watched the key, whose name both its queue and the index hold. */
+static size_t watch_memory(const struct key_member *member)
+{
+    return sizeof *member + sizeof *member->queue + 2 * member->queue->key.size;
+}
+
 void transaction_watch(struct watches *watches, struct client *client, struct slice key)
 {
     struct transaction *transaction = transaction_of(client);
@@ -70,6 +76,7 @@ void transaction_watch(struct watches *watches, struct client *client, struct sl
     key_queues_join(&watches->queues, client->db, key, member, transaction);
     watches->client_count += transaction->watched.count == 0;
     VECTOR_PUSH(&transaction->watched, member);
+    client->interest_memory += watch_memory(member);
     keyspace_observe(watches->keyspace, &watches->observer);
 }
 
@@ -79,6 +86,7 @@ void transaction_unwatch(struct watches *watches, struct client *client)
     if (transaction == NULL)
         return;
     for (size_t i = 0; i < transaction->watched.count; i++) {
+        client->interest_memory -= watch_memory(transaction->watched.items[i]);
         key_queues_leave(&watches->queues, transaction->watched.items[i]);
         free(transaction->watched.items[i]);
     }
