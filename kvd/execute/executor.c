@@ -49,7 +49,9 @@ static void account(struct executor *executor, struct client *client,
         command_stats_track(stats, ns);
     if (UNLIKELY(reply.size > 0 && reply.data[0] == '-')) {
         stats->failed++;
-        stats_count_error(executor->services->stats, slice_after(reply, 1));
+        if (!executor->error_is_counted)
+            stats_count_error(executor->services->stats, slice_after(reply, 1));
+        executor->error_is_counted = false;
     }
     if (UNLIKELY(report_is_wanted(executor, ns))) {
         bool ended = client->blocked == NULL || reply.size > 0;

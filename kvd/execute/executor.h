@@ -32,6 +32,7 @@ struct executor {
     int64_t clock_ns;       /* Unix time, as of the last command's end or executor_read_clock() */
     struct client *current; /* whose unit is running */
     bool spoiled;           /* that unit failed half done, and must be undone */
+    bool error_is_counted;  /* the ending script's error is that of one of its commands */
     bool stopped;           /* no more commands are run */
 
     /* While a script has run too long, the error that other clients get; else NULL. */

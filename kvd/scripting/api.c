@@ -304,7 +304,7 @@ static void open_globals(lua_State *lua, void *context)
 
 struct vm *api_create_vm(struct runner *runner, int *globals)
 {
-    struct vm *vm = vm_create(&runner->lua_memory);
+    struct vm *vm = vm_create(&runner->pool);
     struct opening opening = {.runner = runner};
     bool opened = vm_protect(
         vm, &(struct vm_task){.run = open_globals, .context = &opening, .memory_limit = SIZE_MAX});

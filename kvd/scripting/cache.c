@@ -9,7 +9,6 @@
 struct cached_script {
     struct script script;
     char digest[SCRIPT_DIGEST_SIZE + 1];
-    size_t source_size;
     struct link link; /* in `evictable`, or in no list */
 };
 
@@ -23,6 +22,11 @@ void script_cache_free(struct script_cache *cache)
 {
     dict_destroy(cache->scripts, free);
     vm_destroy(cache->vm);
+}
+
+size_t script_cache_overhead(const struct script_cache *cache)
+{
+    return dict_count(cache->scripts) * (sizeof(struct cached_script) + SCRIPT_DIGEST_SIZE);
 }
 
 static struct cached_script *use(struct script_cache *cache, const char *digest)
@@ -125,10 +129,8 @@ static struct cached_script *create(struct script_cache *cache, struct call *cal
         .last_line = last_line_with_text(source),
     };
     memcpy(cached->digest, digest, sizeof cached->digest);
-    cached->source_size = source.size;
     link_init(&cached->link);
     dict_put(cache->scripts, slice_from_string(digest), cached);
-    cache->source_size += source.size;
     return cached;
 }
 
@@ -137,7 +139,6 @@ static void evict_oldest(struct script_cache *cache)
     struct cached_script *oldest =
         CONTAINER_OF(link_pop(&cache->evictable), struct cached_script, link);
     cache->evictable_count--;
-    cache->source_size -= oldest->source_size;
     luaL_unref(cache->vm->lua, LUA_REGISTRYINDEX, oldest->script.reference);
     dict_remove(cache->scripts, slice_from_string(oldest->digest));
     free(oldest);

@@ -17,11 +17,13 @@ struct script_cache {
     struct dict *scripts;
     struct link evictable; /* least recently used first */
     size_t evictable_count;
-    size_t source_size; /* of all the scripts */
 };
 
 void script_cache_init(struct script_cache *cache, struct runner *runner);
 void script_cache_free(struct script_cache *cache);
+
+/* The bytes that it keeps outside Lua, roughly. Sources are not kept. */
+size_t script_cache_overhead(const struct script_cache *cache);
 
 /* In any letter case. NULL if there is none. A result lasts until the next script is added. */
 const struct script *script_cache_find(struct script_cache *cache, struct slice digest);

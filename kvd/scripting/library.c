@@ -18,6 +18,7 @@ struct loading {
     struct library_host *host;
     int64_t deadline; /* steady ms */
     bool compiled;
+    size_t copied; /* bytes of descriptions, which are kept outside Lua's memory */
 };
 
 struct library *library_create(struct slice source)
@@ -189,7 +190,8 @@ static int register_function(lua_State *lua)
     const struct vm_task *task = vm_of(lua)->task;
     if (task->run != run_source)
         vm_raise(lua, "ERR redis.register_function can only be called on FUNCTION LOAD command");
-    struct library *library = ((struct loading *)task->context)->library;
+    struct loading *loading = task->context;
+    struct library *library = loading->library;
     unsigned flags = read_arguments(lua);
     struct slice name = vm_to_slice(lua, NAME_SLOT);
     if (!is_valid_name(name))
@@ -201,6 +203,9 @@ static int register_function(lua_State *lua)
             vm_raise(lua, "ERR Function already exists in the library");
     }
     const char *description = lua_tostring(lua, DESCRIPTION_SLOT);
+    loading->copied += lua_objlen(lua, DESCRIPTION_SLOT);
+    if (loading->copied > task->memory_limit)
+        vm_raise(lua, "ERR The descriptions are larger than 'script-max-memory'");
     lua_Debug callback;
     lua_pushvalue(lua, CALLBACK_SLOT);
     lua_getinfo(lua, ">S", &callback);
@@ -271,7 +276,8 @@ enum status library_load(struct library *library, struct library_host *host,
 {
     if (host->vm == NULL)
         open_host(host);
-    struct loading loading = {library, host, clock_steady_ms() + limits.milliseconds, false};
+    struct loading loading = {
+        .library = library, .host = host, .deadline = clock_steady_ms() + limits.milliseconds};
     struct vm_task task = {.run = run_source,
                            .tick = watch_deadline,
                            .context = &loading,

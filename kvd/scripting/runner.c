@@ -146,6 +146,19 @@ static void push_strings(lua_State *lua, const struct slice *strings, size_t cou
     }
 }
 
+/* So that they do not count against the next script's memory. */
+static void forget_arguments(lua_State *lua, const struct script_call *request)
+{
+    if (request->script->kind != SCRIPT_EVAL)
+        return;
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, request->globals);
+    lua_pushnil(lua);
+    lua_setfield(lua, -2, "KEYS");
+    lua_pushnil(lua);
+    lua_setfield(lua, -2, "ARGV");
+    lua_pop(lua, 1);
+}
+
 static void call_script(lua_State *lua, void *context)
 {
     const struct runner *runner = context;
@@ -166,6 +179,7 @@ static void call_script(lua_State *lua, void *context)
     lua_call(lua, uses_globals ? 0 : 2, 1);
     convert_lua_to_reply(lua, call->reply, runner->client->reply.resp3,
                          (size_t)call->settings->script_max_memory);
+    forget_arguments(lua, request);
 }
 
 /* By the flags that the script declares. If it may not run, writes the error. */
@@ -188,10 +202,20 @@ static bool refuse_script(const struct script_call *request)
 static enum status report_failure(const struct script_call *request)
 {
     const struct vm_failure *failure = &request->vm->failure;
+    forget_arguments(request->vm->lua, request);
     if (failure->line == 0)
         return call_fail(request->call, "%s", failure->message.data);
     return call_fail(request->call, "%s script: %s, on %s:%d.", failure->message.data,
                      request->script->name, failure->source, failure->line);
+}
+
+/* Whether the script's reply is the error of its last command. */
+static bool relays_error(const struct runner *runner, const struct call *call)
+{
+    struct slice last = buffer_slice(&runner->client->reply.out);
+    return slice_starts_with(last, SLICE("-")) &&
+           slice_starts_with(slice_after(buffer_slice(&call->reply->out), call->reply_start),
+                             slice_head(last, last.size - strlen("\r\n")));
 }
 
 enum status runner_run(struct runner *runner, const struct script_call *request)
@@ -217,10 +241,11 @@ enum status runner_run(struct runner *runner, const struct script_call *request)
         .source = script_source_name(request->script->kind),
         .last_line = request->script->last_line,
     };
-    bool succeeded = vm_protect(request->vm, &task);
+    enum status st = vm_protect(request->vm, &task) ? STATUS_OK : report_failure(request);
 
     runner->running = NULL;
     call->services->executor->busy_error = NULL;
+    call->services->executor->error_is_counted = relays_error(runner, call);
     buffer_reset(&runner->client->reply.out, KEPT_REPLY_SIZE);
-    return succeeded ? STATUS_OK : report_failure(request);
+    return st;
 }

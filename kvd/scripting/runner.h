@@ -25,7 +25,7 @@ struct script_call {
 struct runner {
     struct log *log;
     struct client *client; /* runs the commands; made on first use */
-    size_t lua_memory;     /* of all states */
+    struct vm_pool pool;
 
     const struct script_call *running; /* or NULL */
     int64_t started_at;                /* steady ms, as is the next */

@@ -9,8 +9,11 @@ enum {
     ITEM_SIZE = 4, /* a short number or a pair of quotes, and a comma */
     HOLE_SIZE = sizeof "null",
 
-    /* The upvalues of guarded_encode(). */
-    ORIGINAL_ENCODE = 1,
+    DECODED_TABLE_SIZE = 64,
+    DECODED_ITEM_SIZE = 16,
+
+    /* The upvalues of the guards. */
+    ORIGINAL = 1,
     SPARSE_ARRAY_SETTINGS,
 };
 
@@ -59,19 +62,47 @@ static void measure(lua_State *lua, struct allowance *allowance, int depth)
     lua_pop(lua, 1);
 }
 
+/* cjson would leak its buffer if Lua refused it memory. */
+static int call_original(lua_State *lua)
+{
+    lua_pushvalue(lua, lua_upvalueindex(ORIGINAL));
+    lua_insert(lua, 1);
+    vm_of(lua)->may_exceed_limit = true;
+    int outcome = lua_pcall(lua, 1, 1, 0);
+    vm_of(lua)->may_exceed_limit = false;
+    if (outcome != 0)
+        vm_raise_here(lua, "%s", lua_tostring(lua, -1));
+    return 1;
+}
+
 static int guarded_encode(lua_State *lua)
 {
     luaL_argcheck(lua, lua_gettop(lua) == 1, 1, "expected 1 argument");
     size_t limit = MIN_OF(vm_of(lua)->task->memory_limit, (size_t)MAX_TEXT_SIZE);
+    vm_check_room(lua, 0);
     lua_pushvalue(lua, 1);
     measure(lua, &(struct allowance){(double)limit}, 1);
 
-    lua_pushvalue(lua, lua_upvalueindex(ORIGINAL_ENCODE));
-    lua_insert(lua, 1);
-    int outcome = lua_pcall(lua, 1, 1, 0);
-    if (outcome != 0)
-        vm_raise_here(lua, "%s", lua_tostring(lua, -1));
-    return 1;
+    return call_original(lua);
+}
+
+/* Roughly. Counting what is inside strings errs on the safe side. */
+static size_t decoded_size(struct slice text)
+{
+    size_t size = text.size;
+    for (size_t i = 0; i < text.size; i++) {
+        char byte = text.data[i];
+        size += byte == '[' || byte == '{' ? DECODED_TABLE_SIZE : 0;
+        size += byte == ',' || byte == ':' ? DECODED_ITEM_SIZE : 0;
+    }
+    return size;
+}
+
+static int guarded_decode(lua_State *lua)
+{
+    luaL_argcheck(lua, lua_gettop(lua) == 1, 1, "expected 1 argument");
+    vm_check_room(lua, decoded_size(vm_check_slice(lua, 1)));
+    return call_original(lua);
 }
 
 int json_open(lua_State *lua)
@@ -82,6 +113,9 @@ int json_open(lua_State *lua)
     lua_getfield(lua, -2, "encode_sparse_array");
     lua_pushcclosure(lua, guarded_encode, 2);
     lua_setfield(lua, -2, "encode");
+    lua_getfield(lua, -1, "decode");
+    lua_pushcclosure(lua, guarded_decode, 1);
+    lua_setfield(lua, -2, "decode");
     lua_pushcfunction(lua, json_open);
     lua_setfield(lua, -2, "new");
     return 1;

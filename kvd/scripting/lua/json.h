@@ -1,5 +1,5 @@
 /* cjson: the system's lua-cjson. It builds text outside Lua's memory, with sizes of type int, and
- * ends the process if that fails; so a value is measured before it is encoded. */
+ * ends the process if that fails; so what it is given is measured first. */
 #ifndef KVD_SCRIPTING_LUA_JSON_H
 #define KVD_SCRIPTING_LUA_JSON_H
 

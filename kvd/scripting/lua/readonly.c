@@ -35,17 +35,27 @@ void readonly_retarget(lua_State *lua, int view)
     lua_pop(lua, 1);
 }
 
-void readonly_wrap(lua_State *lua)
+/* Replaces a table, and above it what getmetatable() is to give, with a view of the table. */
+static void make_view(lua_State *lua)
 {
     lua_newtable(lua);
     lua_newtable(lua);
     lua_pushcfunction(lua, refuse_assignment);
     lua_setfield(lua, -2, "__newindex");
-    lua_pushboolean(lua, false);
+    lua_pushvalue(lua, -3);
     lua_setfield(lua, -2, "__metatable");
     lua_setmetatable(lua, -2);
+    lua_remove(lua, -2);
     lua_insert(lua, -2);
     readonly_retarget(lua, lua_gettop(lua) - 1);
+}
+
+void readonly_wrap(lua_State *lua)
+{
+    lua_newtable(lua);
+    lua_pushboolean(lua, false);
+    make_view(lua);
+    make_view(lua);
 }
 
 static void check_writable(lua_State *lua)

@@ -55,6 +55,15 @@ static void add_alias(lua_State *lua, const char *library, const char *alias, co
     lua_pop(lua, 1);
 }
 
+/* The first literal such as 1LL makes the compiler set up the FFI's types, which it cannot undo if
+ * memory runs out halfway. No function of the FFI becomes reachable. */
+static void prepare_wide_literals(lua_State *lua)
+{
+    if (!vm_compile(lua, SLICE("return 1LL"), "=literal"))
+        lua_error(lua);
+    lua_pop(lua, 1);
+}
+
 /* Into the state's first table of globals, which no script sees. */
 static void open_standard_libraries(lua_State *lua)
 {
@@ -108,6 +117,7 @@ void sandbox_make_strict(lua_State *lua)
 void sandbox_open(lua_State *lua)
 {
     open_standard_libraries(lua);
+    prepare_wide_literals(lua);
     push_selection(lua, LUA_GLOBALSINDEX, base_names);
     int globals = lua_gettop(lua);
     for (size_t i = 0; i < COUNT_OF(standard_libraries); i++) {

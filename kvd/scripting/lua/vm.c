@@ -6,6 +6,8 @@
 
 #include "base/alloc.h"
 
+#define OUT_OF_MEMORY "ERR not enough memory: Lua would exceed 'script-max-memory'"
+
 enum {
     /* LuaJIT does not limit recursion through C functions, so the hook does. The largest of their
      * frames takes 9 KiB, which bounds what can be added between two ticks to 2 MiB or so. */
@@ -26,31 +28,40 @@ static void *allocate(void *context, void *block, size_t old_size, size_t new_si
     if (new_size == 0) {
         free(block);
     } else {
-        if (new_size > old_size && vm->task != NULL &&
-            *vm->shared_memory + (new_size - old_size) > vm->task->memory_limit)
+        if (new_size > old_size && vm->task != NULL && !vm->may_exceed_limit &&
+            vm->pool->memory + (new_size - old_size) > vm->task->memory_limit)
             return NULL;
         resized = xrealloc(block, new_size);
     }
     vm->memory += new_size - old_size;
-    *vm->shared_memory += new_size - old_size;
+    vm->pool->memory += new_size - old_size;
     return resized;
 }
 
-static void collect(struct vm *vm, lua_State *lua)
+static void collect(struct vm_pool *pool)
 {
-    lua_gc(lua, LUA_GCCOLLECT, 0);
-    vm->live_memory = *vm->shared_memory;
+    for (size_t i = 0; i < pool->members.count; i++)
+        lua_gc(pool->members.items[i]->lua, LUA_GCCOLLECT, 0);
+    pool->live_memory = pool->memory;
 }
 
 /* LuaJIT does not collect when an allocation is refused, so garbage must go before that: once it
  * may have taken half of the room that was left. */
-static void collect_if_short(struct vm *vm, lua_State *lua, size_t limit)
+static void collect_if_short(struct vm_pool *pool, size_t limit)
 {
-    size_t used = *vm->shared_memory;
-    vm->live_memory = MIN_OF(vm->live_memory, used);
-    size_t room = limit - MIN_OF(vm->live_memory, limit);
-    if (UNLIKELY(used - vm->live_memory > MAX_OF(room / 2, limit / 32)))
-        collect(vm, lua);
+    pool->live_memory = MIN_OF(pool->live_memory, pool->memory);
+    size_t room = limit - MIN_OF(pool->live_memory, limit);
+    if (UNLIKELY(pool->memory - pool->live_memory > MAX_OF(room / 2, limit / 32)))
+        collect(pool);
+}
+
+void vm_check_room(lua_State *lua, size_t size)
+{
+    struct vm *vm = vm_of(lua);
+    if (vm->pool->memory + size > vm->task->memory_limit)
+        collect(vm->pool);
+    if (vm->pool->memory + size > vm->task->memory_limit)
+        vm_raise(lua, OUT_OF_MEMORY);
 }
 
 /* ---- Errors ---- */
@@ -148,7 +159,7 @@ static void on_tick(lua_State *lua, lua_Debug *frame)
     if (vm->abort_reason == NULL && vm->task->tick != NULL)
         vm->task->tick(vm->task->context);
     vm_check(lua);
-    collect_if_short(vm, lua, vm->task->memory_limit);
+    collect_if_short(vm->pool, vm->task->memory_limit);
 }
 
 void vm_abort(struct vm *vm, const char *reason)
@@ -185,7 +196,7 @@ static void note_failure(struct vm *vm, int outcome)
     if (vm->abort_reason != NULL)
         buffer_printf(message, "%s", vm->abort_reason);
     else if (outcome == LUA_ERRMEM)
-        buffer_printf(message, "ERR not enough memory: Lua would exceed 'script-max-memory'");
+        buffer_printf(message, OUT_OF_MEMORY);
     else
         describe_error(vm->lua, message);
 
@@ -193,7 +204,7 @@ static void note_failure(struct vm *vm, int outcome)
     lua_sethook(vm->lua, on_tick, LUA_MASKCOUNT, INSTRUCTIONS_PER_TICK);
     lua_settop(vm->lua, TRAMPOLINE_SLOT);
     if (outcome == LUA_ERRMEM)
-        collect(vm, vm->lua);
+        collect(vm->pool);
 }
 
 bool vm_protect(struct vm *vm, const struct vm_task *task)
@@ -209,7 +220,7 @@ bool vm_protect(struct vm *vm, const struct vm_task *task)
     bool succeeded = outcome == 0 && vm->abort_reason == NULL;
     if (!succeeded)
         note_failure(vm, outcome);
-    collect_if_short(vm, vm->lua, task->memory_limit);
+    collect_if_short(vm->pool, task->memory_limit);
     return succeeded;
 }
 
@@ -218,10 +229,11 @@ bool vm_compile(lua_State *lua, struct slice source, const char *name)
     return luaL_loadbufferx(lua, source.data, source.size, name, "t") == 0;
 }
 
-struct vm *vm_create(size_t *shared_memory)
+struct vm *vm_create(struct vm_pool *pool)
 {
     struct vm *vm = xcalloc(1, sizeof *vm);
-    vm->shared_memory = shared_memory;
+    vm->pool = pool;
+    VECTOR_PUSH(&pool->members, vm);
     vm->lua = lua_newstate(allocate, vm);
     assert(vm->lua != NULL && "LuaJIT must be built with GC64, its default, to take an allocator");
     (void)luaJIT_setmode(vm->lua, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_OFF);
@@ -236,6 +248,13 @@ void vm_destroy(struct vm *vm)
     if (vm == NULL)
         return;
     lua_close(vm->lua);
+    struct vm_pool *pool = vm->pool;
+    size_t at = 0;
+    while (pool->members.items[at] != vm)
+        at++;
+    VECTOR_REMOVE(&pool->members, at);
+    if (pool->members.count == 0)
+        VECTOR_FREE(&pool->members);
     buffer_free(&vm->failure.message);
     free(vm);
 }

@@ -13,6 +13,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "base/vector.h"
 
 enum {
     VM_MAX_NESTING = 1000 /* of a reply, or of JSON or MessagePack */
@@ -37,11 +38,18 @@ struct vm_failure {
     int line; /* 0 if it is not known */
 };
 
+/* The states that one limit on memory covers. A zeroed pool is empty, and needs no freeing. */
+struct vm_pool {
+    VECTOR(struct vm *) members;
+    size_t memory;
+    size_t live_memory; /* after the last full collection */
+};
+
 struct vm {
     lua_State *lua;
+    struct vm_pool *pool;
     size_t memory;
-    size_t *shared_memory; /* of all the states that one limit covers */
-    size_t live_memory;    /* shared_memory after the last full collection */
+    bool may_exceed_limit; /* set around a library's call that would leak on being refused */
 
     const struct vm_task *task; /* NULL outside vm_protect() */
     const char *stack_base;
@@ -50,7 +58,7 @@ struct vm {
 };
 
 /* It has no libraries yet. */
-struct vm *vm_create(size_t *shared_memory);
+struct vm *vm_create(struct vm_pool *pool);
 void vm_destroy(struct vm *vm);
 
 /* Runs a task on an empty stack. False if it raised an error or was aborted. Not reentrant. */
@@ -61,6 +69,9 @@ void vm_abort(struct vm *vm, const char *reason);
 
 /* Raises if the task has been aborted, or must be for its use of the C stack. */
 void vm_check(lua_State *lua);
+
+/* Raises unless about that many bytes can be allocated within the limit. */
+void vm_check_room(lua_State *lua, size_t size);
 
 /* Pushes the function, or returns false and pushes the message. Bytecode is refused. */
 MUST_CHECK bool vm_compile(lua_State *lua, struct slice source, const char *name);

@@ -56,6 +56,7 @@ void info_stats(struct buffer *out, const struct services *services)
     info_count(out, "expired_keys", keys->expired_keys);
     info_count(out, "evicted_keys", keys->evicted_keys);
     info_count(out, "evicted_clients", stats->evicted_clients);
+    info_count(out, "evicted_scripts", stats->evicted_scripts);
     info_count(out, "keyspace_hits", keys->hits);
     info_count(out, "keyspace_misses", keys->misses);
     info_count(out, "pubsub_channels", pubsub_topic_count(services->pubsub, TOPIC_CHANNEL));

@@ -13,6 +13,8 @@
 #include "kvd/process/lifecycle.h"
 #include "kvd/process/memory.h"
 #include "kvd/process/supervisor.h"
+#include "kvd/scripting/scripting.h"
+#include "kvd/util/dict.h"
 
 enum {
     SECONDS_PER_DAY = 24 * 60 * 60
@@ -70,6 +72,25 @@ void info_server(struct buffer *out, const struct services *services)
     info_count(out, "io_threads_active", 0);
 }
 
+static void write_lua_memory(struct buffer *out, struct scripting *scripting)
+{
+    const struct script_cache *cache = &scripting->cache;
+    const struct functions *functions = scripting_functions(scripting);
+    size_t total = scripting->runner.pool.memory;
+    size_t for_eval = cache->vm != NULL ? cache->vm->memory : 0;
+    size_t library_sources = functions->keyspace->notes[NOTE_FUNCTIONS].size;
+    info_bytes(out, "used_memory_lua", for_eval);
+    info_count(out, "used_memory_vm_eval", for_eval);
+    info_count(out, "used_memory_scripts_eval", script_cache_overhead(cache));
+    info_count(out, "number_of_cached_scripts", dict_count(cache->scripts));
+    info_count(out, "number_of_functions", dict_count(functions->by_name));
+    info_count(out, "number_of_libraries", functions->libraries.all.count);
+    info_count(out, "used_memory_vm_functions", total - for_eval);
+    info_bytes(out, "used_memory_vm_total", total);
+    info_count(out, "used_memory_functions", library_sources);
+    info_bytes(out, "used_memory_scripts", script_cache_overhead(cache) + library_sources);
+}
+
 void info_memory(struct buffer *out, const struct services *services)
 {
     const struct settings *settings = config_settings(services->config);
@@ -85,6 +106,7 @@ void info_memory(struct buffer *out, const struct services *services)
     buffer_printf(out, "used_memory_dataset_perc:%.2f%%\r\n",
                   100 * ratio_of(memory->cached, memory->used));
     info_bytes(out, "total_system_memory", settings->machine_memory);
+    write_lua_memory(out, services->scripting);
     info_bytes(out, "maxmemory", settings_memory_budget(settings));
     info_setting(out, services, SLICE("maxmemory-policy"));
     info_decimal(out, "mem_fragmentation_ratio", memory_fragmentation(memory));
