@@ -9,10 +9,7 @@ enum {
 };
 
 static const struct scenario *const scenarios[] = {
-    &hot_scenario,
-    &large_scenario,
-    &bgsave_scenario,
-    &collections_scenario,
+    &hot_scenario, &large_scenario, &bgsave_scenario, &collections_scenario, &cache_scenario,
 };
 
 static void print_help(void)

@@ -5,6 +5,7 @@
 static const char *const unit_names[] = {
     [UNIT_RATE] = "per second", [UNIT_SECONDS] = "s",   [UNIT_MS] = "ms",
     [UNIT_US] = "us",           [UNIT_BYTES] = "bytes", [UNIT_TIMES] = "times",
+    [UNIT_PERCENT] = "percent", [UNIT_COUNT] = "count",
 };
 
 const char *contender_name(enum program_kind contender)
@@ -124,6 +125,12 @@ static void print_figure(double value, enum unit unit, FILE *out)
         break;
     case UNIT_TIMES:
         print_digits(value, "×", out);
+        break;
+    case UNIT_PERCENT:
+        (void)fprintf(out, "%.1f%%", value);
+        break;
+    case UNIT_COUNT:
+        (void)fprintf(out, "%.0f", value);
         break;
     }
 }

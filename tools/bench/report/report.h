@@ -19,6 +19,8 @@ enum unit {
     UNIT_US,
     UNIT_BYTES,
     UNIT_TIMES,
+    UNIT_PERCENT,
+    UNIT_COUNT,
 };
 
 enum bound {

@@ -15,5 +15,6 @@ extern const struct scenario hot_scenario;
 extern const struct scenario large_scenario;
 extern const struct scenario bgsave_scenario;
 extern const struct scenario collections_scenario;
+extern const struct scenario cache_scenario;
 
 #endif

@@ -1,0 +1,26 @@
+/* An application with a cache beside it: GET of keys drawn by Zipf's law, and SET after a miss. */
+#ifndef TOOLS_BENCH_WORKLOADS_LOOKASIDE_H
+#define TOOLS_BENCH_WORKLOADS_LOOKASIDE_H
+
+#include "base/random.h"
+#include "base/vector.h"
+#include "tools/bench/load/load.h"
+#include "tools/bench/workloads/text.h"
+
+struct lookaside {
+    struct text text;
+    uint32_t count;
+    double *cumulative; /* by key: its weight and those of the keys before it */
+    struct random random;
+    VECTOR(uint32_t) missed; /* and not yet set */
+    uint64_t gets;
+    uint64_t hits;
+};
+
+/* Key n has the weight 1 / (n + 1)^exponent. Each lookaside draws the same keys. */
+void lookaside_init(struct lookaside *lookaside, struct text text, uint32_t count, double exponent);
+void lookaside_free(struct lookaside *lookaside);
+
+struct workload lookaside_requests(struct lookaside *lookaside);
+
+#endif
