@@ -1,5 +1,6 @@
 #include "kvd/eviction/eviction.h"
 
+#include "base/clock.h"
 #include "kvd/config/notify_class.h"
 #include "kvd/config/settings.h"
 #include "kvd/keyspace/entry.h"
@@ -10,8 +11,11 @@
 
 enum {
     KEYS_PER_STRETCH = 256,
+    RECENT_COUNT = 256,
+    STEP_BUDGET_US = 1000,
     SURVEY_INTERVAL_MS = 100,
     RETRY_INTERVAL_MS = 1000,
+    REST_PER_FUTILE_MS = 20,
 };
 
 enum order {
@@ -55,10 +59,14 @@ struct eviction {
     bool stuck;
 
     uint64_t keys_to_evict; /* in this round */
-    uint64_t keys_to_see;   /* before it is given up */
+    uint64_t keys_to_see;   /* without a candidate, before it is given up */
+    int64_t found_at;       /* when it last had a candidate */
     struct db *db;          /* being scanned; kept while its blocks are read */
     struct store_waiter waiter;
     struct store_watch commit; /* linked at the end of a round */
+
+    int64_t recent[RECENT_COUNT]; /* a ring: the worth of this round's latest candidates */
+    uint64_t considered;
 
     VECTOR(struct candidate) candidates;
     struct buffer keys;
@@ -124,11 +132,33 @@ static enum status consider(void *context, const struct row *row)
     return STATUS_OK;
 }
 
+static int compare_values(const void *a, const void *b)
+{
+    int64_t left = *(const int64_t *)a;
+    int64_t right = *(const int64_t *)b;
+    return (left > right) - (left < right);
+}
+
 static int compare_worth(const void *a, const void *b)
 {
-    int64_t left = ((const struct candidate *)a)->worth;
-    int64_t right = ((const struct candidate *)b)->worth;
-    return (left > right) - (left < right);
+    return compare_values(&((const struct candidate *)a)->worth,
+                          &((const struct candidate *)b)->worth);
+}
+
+/* The most that a victim may be worth. It comes from the latest stretches of all databases, since
+ * one stretch may have only a few candidates, and all of them in use. */
+static int64_t find_cutoff(struct eviction *eviction, uint64_t samples)
+{
+    for (size_t i = 0; i < eviction->candidates.count; i++)
+        eviction->recent[eviction->considered++ % RECENT_COUNT] =
+            eviction->candidates.items[i].worth;
+    size_t count = MIN_OF(eviction->considered, (uint64_t)RECENT_COUNT);
+    if (count < RECENT_COUNT && count < evictable(eviction, count_keys(eviction->keyspace)))
+        return INT64_MIN;
+    int64_t sorted[RECENT_COUNT];
+    memcpy(sorted, eviction->recent, sizeof sorted);
+    qsort(sorted, count, sizeof *sorted, compare_values);
+    return sorted[(count - 1) / samples];
 }
 
 static void evict_least_valued(struct eviction *eviction)
@@ -136,15 +166,16 @@ static void evict_least_valued(struct eviction *eviction)
     uint64_t samples = (uint64_t)eviction->keyspace->settings->maxmemory_samples;
     uint64_t count =
         MIN_OF((eviction->candidates.count + samples - 1) / samples, eviction->keys_to_evict);
+    int64_t cutoff = find_cutoff(eviction, samples);
     VECTOR_SORT(&eviction->candidates, compare_worth);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && eviction->candidates.items[i].worth <= cutoff; i++) {
         const struct candidate *victim = &eviction->candidates.items[i];
         struct slice key =
             slice_of(buffer_slice(&eviction->keys).data + victim->key_offset, victim->key_size);
         struct entry entry = {.db = eviction->db, .key = {key, victim->digest}};
         entry_discard(&entry, NOTIFY_EVICTED);
+        eviction->keys_to_evict--;
     }
-    eviction->keys_to_evict -= count;
 }
 
 static enum status evict_from_stretch(struct eviction *eviction)
@@ -158,11 +189,13 @@ static enum status evict_from_stretch(struct eviction *eviction)
     store_set_waiter(store, NULL);
     if (st == STATUS_WAIT)
         return st;
-    if (st == STATUS_OK)
-        evict_least_valued(eviction);
-    else /* What cannot be read is passed over. */
+    if (st != STATUS_OK) { /* What cannot be read is passed over. */
+        eviction->candidates.count = 0;
         eviction->positions[eviction->db->index] =
             random_next(&eviction->keyspace->random) >> (64 - SCAN_POSITION_BITS);
+    }
+    if (eviction->candidates.count > 0)
+        evict_least_valued(eviction);
     store_waiter_reset(&eviction->waiter);
     eviction->db = NULL;
     eviction->keys_to_see -= MIN_OF(eviction->keys_to_see, (uint64_t)KEYS_PER_STRETCH);
@@ -177,14 +210,16 @@ static bool is_over_mark(const struct eviction *eviction)
     return (double)space.live > (double)space.limit * LIVE_SHARE_TO_START;
 }
 
+/* The longer it has searched in vain, the longer it rests. */
 static void give_up(struct eviction *eviction, int64_t now)
 {
     eviction->keys_to_evict = 0;
     eviction->stuck = true;
-    eviction->retry_at = now + RETRY_INTERVAL_MS;
+    eviction->retry_at =
+        now + MAX_OF((now - eviction->found_at) * REST_PER_FUTILE_MS, RETRY_INTERVAL_MS);
 }
 
-static void begin_round(struct eviction *eviction)
+static void begin_round(struct eviction *eviction, int64_t now)
 {
     struct store_space space = store_get_space(eviction->keyspace->store);
     double excess = 1 - (double)space.limit * LIVE_SHARE_TO_REACH / (double)space.live;
@@ -192,6 +227,8 @@ static void begin_round(struct eviction *eviction)
     eviction->keys_to_evict =
         MIN_OF((uint64_t)(excess * (double)count.rows) + 1, MAX_OF(evictable(eviction, count), 1U));
     eviction->keys_to_see = count.rows + KEYS_PER_STRETCH;
+    eviction->found_at = now;
+    eviction->considered = 0;
     eviction->db = NULL;
 }
 
@@ -200,13 +237,14 @@ static bool continue_round(struct eviction *eviction, int64_t now)
     if (eviction->db == NULL)
         eviction->db = pick_db(eviction);
     if (eviction->db == NULL) {
+        eviction->found_at = now;
         give_up(eviction, now);
         return false;
     }
-    uint64_t evicted = eviction->keyspace->stats.evicted_keys;
     if (evict_from_stretch(eviction) == STATUS_WAIT)
         return false;
-    if (eviction->keyspace->stats.evicted_keys != evicted) {
+    if (eviction->candidates.count > 0) {
+        eviction->found_at = now;
         eviction->stuck = false;
         eviction->keys_to_see = count_keys(eviction->keyspace).rows + KEYS_PER_STRETCH;
     }
@@ -239,6 +277,7 @@ bool eviction_step(struct eviction *eviction, int64_t now)
     if (policy_of(eviction)->order == BY_NOTHING || !is_over_mark(eviction)) {
         eviction->keys_to_evict = 0;
         eviction->stuck = false;
+        eviction->retry_at = 0;
         return false;
     }
     const struct store *store = eviction->keyspace->store;
@@ -247,8 +286,12 @@ bool eviction_step(struct eviction *eviction, int64_t now)
         !store_admits_writes(store))
         return false;
     if (eviction->keys_to_evict == 0)
-        begin_round(eviction);
-    return continue_round(eviction, now);
+        begin_round(eviction, now);
+    int64_t deadline_us = clock_steady_us() + STEP_BUDGET_US;
+    bool more = continue_round(eviction, now);
+    while (more && store_admits_writes(store) && clock_steady_us() < deadline_us)
+        more = continue_round(eviction, now);
+    return more;
 }
 
 bool eviction_expects_room(const struct eviction *eviction)
