@@ -157,7 +157,7 @@ const struct error *store_flush_failure(const struct store *store);
 /* ---- Disk space ---- */
 
 struct store_space {
-    uint64_t used;  /* by segments and the log */
+    uint64_t used;  /* by segments and the log, and by what is yet to be flushed */
     uint64_t live;  /* by the live rows of the current version */
     uint64_t limit; /* the one set, or what the volume leaves after a reserve if that is less */
 };
@@ -168,6 +168,10 @@ void store_set_disk_limit(struct store *store, uint64_t limit);
 /* These are as of the last store_maintain() or new version. */
 struct store_space store_get_space(const struct store *store);
 bool store_has_room(const struct store *store);
+
+/* Whether others have taken the reserve too. Nothing should then be changed, as it could not be
+ * logged: no writes are admitted, and store_flush_failure() says why. */
+bool store_volume_is_full(const struct store *store);
 
 /* Whether a flush or compaction that is under way should bring it back within the limit. */
 bool store_is_making_room(const struct store *store);

@@ -204,7 +204,7 @@ void entry_notify(const struct entry *entry, unsigned event_class, const char *e
 static enum status expire(struct entry *entry, size_t part_limit)
 {
     struct keyspace *keyspace = entry->db->keyspace;
-    if (keyspace->paused) {
+    if (keyspace->paused || store_volume_is_full(keyspace->store)) {
         if (is_due(entry, entry->expiry))
             make_absent(entry);
         return STATUS_OK;

@@ -44,10 +44,22 @@ struct rdb_source file_stream_source(struct file_stream *stream)
     return (struct rdb_source){read_next, stream};
 }
 
+/* A snapshot gives up before it takes the last of the volume, which the store's log needs. */
+static enum status check_room(const struct file *file, size_t size, struct error *err)
+{
+    struct disk_space disk;
+    if (file->fs->space(file->fs, file->path, &disk) != 0 || disk.total == 0 ||
+        disk.free >= size + disk_reserve(disk) / 4)
+        return STATUS_OK;
+    return error_from_errno(err, ENOSPC, "could not write \"%s\"", file->path);
+}
+
 static enum status write_next(void *context, struct slice bytes, struct error *err)
 {
     struct file_stream *stream = context;
-    enum status st = file_write(stream->file, stream->offset, bytes, err);
+    enum status st = check_room(stream->file, bytes.size, err);
+    if (st == STATUS_OK)
+        st = file_write(stream->file, stream->offset, bytes, err);
     if (st == STATUS_OK)
         advance(stream, bytes.size);
     return st;

@@ -83,6 +83,8 @@ struct store {
     uint64_t volume_limit;
     uint64_t volume_free;
     int64_t volume_checked_at;
+    bool volume_is_full;
+    struct error volume_failure;
 };
 
 /* ---- store.c ---- */
@@ -103,6 +105,9 @@ void finish_watches(struct link *watches, const struct error *err);
 
 /* Asks the volume if `measure`, or if it has not lately. */
 void space_maintain(struct store *store, bool measure);
+
+/* Between units only, as it decides whether the volume takes writes at all. */
+void space_begin_turn(struct store *store);
 
 /* ---- tables.c ---- */
 

@@ -405,11 +405,13 @@ bool store_admits_writes(const struct store *store)
         if (store->open->bytes > size / 8 + size / FLUSH_PROGRESS_DONE * progress)
             return false;
     }
-    return !compactor_holds_back_writers(store);
+    return !store->volume_is_full && !compactor_holds_back_writers(store);
 }
 
 const struct error *store_flush_failure(const struct store *store)
 {
+    if (UNLIKELY(store->volume_is_full))
+        return &store->volume_failure;
     return store->flusher->failing ? &store->flusher->failure : NULL;
 }
 

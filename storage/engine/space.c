@@ -1,4 +1,6 @@
 /* How much disk the store takes, and may take. */
+#include <errno.h>
+
 #include "storage/engine/compactor.h"
 #include "storage/engine/flusher.h"
 
@@ -9,14 +11,16 @@ enum {
     BATCHES_PER_LIMIT = 16,
     SEGMENTS_PER_LIMIT = 32,
     SMALLEST_SHARE = 32 * 1024,
+
+    /* With less free than this, the next write to the log could fail. */
+    LEAST_FREE_BYTES = 256 * 1024,
 };
 
-static uint64_t space_used(const struct store *store)
+static uint64_t space_on_disk(const struct store *store)
 {
     const struct version_facts *facts = &store->view->version->facts;
-    uint64_t unflushed = wal_is_on(store->wal) ? wal_position(store->wal) - facts->log_position
-                                               : store->cache.unflushed_bytes;
-    return store->view->totals.file_bytes + unflushed;
+    uint64_t log = wal_is_on(store->wal) ? wal_position(store->wal) - facts->log_position : 0;
+    return store->view->totals.file_bytes + log;
 }
 
 /* Keeps back room for the log, one flush and one step of compaction, so that deletes still work. */
@@ -27,8 +31,8 @@ static void measure_volume(struct store *store)
     /* A volume that will not say is taken to have room. */
     if (fs->space(fs, store->folder.path, &disk) != 0 || disk.total == 0)
         disk = (struct disk_space){INT64_MAX, INT64_MAX};
-    uint64_t reserve = MIN_OF((uint64_t)256 * MIB, disk.total / 8) + store->cache.unflushed_bytes;
-    uint64_t ours = space_used(store) + disk.free;
+    uint64_t reserve = disk_reserve(disk);
+    uint64_t ours = space_on_disk(store) + disk.free;
     store->volume_free = disk.free;
     store->volume_limit = ours - MIN_OF(reserve, ours);
     store->volume_checked_at = store->now;
@@ -39,7 +43,7 @@ void space_maintain(struct store *store, bool measure)
     if (measure || store->now - store->volume_checked_at >= VOLUME_CHECK_INTERVAL_MS)
         measure_volume(store);
     struct store_space *space = &store->space;
-    space->used = space_used(store);
+    space->used = space_on_disk(store) + store->cache.unflushed_bytes;
     space->live = view_live_bytes(&store->view->totals);
     space->limit = store->disk_limit != 0 ? MIN_OF(store->disk_limit, store->volume_limit)
                                           : store->volume_limit;
@@ -48,6 +52,23 @@ void space_maintain(struct store *store, bool measure)
     uint64_t segment_limit = MAX_OF(space->limit / SEGMENTS_PER_LIMIT, (uint64_t)SMALLEST_SHARE);
     atomic_store_explicit(&store->supply.segment_size,
                           MIN_OF(store->options.segment_size, segment_limit), memory_order_relaxed);
+}
+
+void space_begin_turn(struct store *store)
+{
+    space_maintain(store, store->volume_limit <= store->space.used);
+    bool full = store->volume_free < LEAST_FREE_BYTES;
+    if (full && !store->volume_is_full) {
+        (void)error_from_errno(&store->volume_failure, ENOSPC, "cannot go on writing to \"%s\"",
+                               store->folder.path);
+        store_report(store, &store->volume_failure);
+    }
+    store->volume_is_full = full;
+}
+
+bool store_volume_is_full(const struct store *store)
+{
+    return store->volume_is_full;
 }
 
 void store_set_disk_limit(struct store *store, uint64_t limit)
@@ -66,10 +87,31 @@ bool store_has_room(const struct store *store)
     return store->space.used < store->space.limit;
 }
 
+/* What a dropped table or paged value takes is not known before the flush, so it may be all. */
+static uint64_t rows_removed_by(const struct batch *batch, uint64_t all)
+{
+    int64_t delta = 0;
+    for (size_t i = 0; i < batch->tables.count; i++)
+        delta += batch->tables.items[i]->row_delta;
+    return batch->frees_disk ? all : (uint64_t)MAX_OF(-delta, 0);
+}
+
+/* A guess at what will be live once the deletes so far are flushed. */
+static uint64_t live_after_deletes(const struct store *store)
+{
+    uint64_t rows = MAX_OF(store->view->totals.live_rows, 1U);
+    uint64_t removed = rows_removed_by(store->open, rows);
+    LIST_FOR_EACH (at, flusher_frozen_batches(store))
+        removed += rows_removed_by(CONTAINER_OF(at, struct batch, link), rows);
+    return (uint64_t)((double)store->space.live *
+                      (1 - (double)MIN_OF(removed, rows) / (double)rows));
+}
+
 bool store_is_making_room(const struct store *store)
 {
-    const struct store_space *space = &store->space;
-    bool unflushed = store->open->change_count > 0 || link_is_linked(flusher_frozen_batches(store));
-    return space->live < space->limit - space->limit / 16 && store_flush_failure(store) == NULL &&
-           (unflushed || compactor_is_running(store));
+    uint64_t limit = store->space.limit;
+    bool unflushed = store->open->change_count > 0 || store->open->frees_disk ||
+                     link_is_linked(flusher_frozen_batches(store));
+    return (unflushed || compactor_is_running(store)) && store_flush_failure(store) == NULL &&
+           live_after_deletes(store) < limit - limit / 32;
 }

@@ -222,7 +222,7 @@ bool store_maintain(struct store *store, int64_t steady_ms)
 {
     store->now = steady_ms;
     store->cache.clock = (uint32_t)(steady_ms / 1000);
-    space_maintain(store, false);
+    space_begin_turn(store);
 
     /* Evicting comes first, so that the rows read below are still there for their waiters. */
     cache_collect(&store->cache, GARBAGE_PER_TURN);

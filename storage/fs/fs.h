@@ -35,6 +35,12 @@ struct disk_space {
     uint64_t total;
 };
 
+/* What a store leaves free on its volume, so that deletes, flushes and compactions still work. */
+static inline uint64_t disk_reserve(struct disk_space disk)
+{
+    return MIN_OF((uint64_t)256 * MIB, disk.total / 8);
+}
+
 typedef void (*name_visitor)(void *context, const char *name);
 
 struct fs {

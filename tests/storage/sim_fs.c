@@ -325,7 +325,7 @@ static int sim_list_folder(struct fs *fs, const char *path, name_visitor visit, 
 
 static int sim_space(struct fs *fs, const char *path, struct disk_space *space)
 {
-    *space = (struct disk_space){.free = GIB, .total = 2 * GIB};
+    *space = (struct disk_space){.free = GIB - sim_of(fs)->taken_by_others, .total = 2 * GIB};
     return begin_call(sim_of(fs), path, false);
 }
 

@@ -38,6 +38,7 @@ struct sim_fs {
     const char *failing_path;  /* if not NULL, only calls on paths that end so fail */
     unsigned uncached_percent; /* how often READ_CACHED gives EAGAIN */
     const char *ignored_sync;  /* syncs of files and folders whose path ends so do nothing */
+    uint64_t taken_by_others;  /* of the 1 GiB that it reports free */
 
     uint64_t calls;
     uint64_t failures; /* injected, by either means */

@@ -134,6 +134,32 @@ static void failed_commits_do_not_fill_the_disk(void **state)
     assert_int_equal(sim_fs_count(&fixture->sim, ".seg"), 1);
 }
 
+static void a_filling_volume_stops_growth_and_then_all_writes(void **state)
+{
+    static const struct {
+        uint64_t free;
+        bool has_room;
+        bool admits_writes;
+    } steps[] = {
+        {300 * MIB, true, true},  {200 * MIB, false, true}, {4 * KIB, false, false},
+        {200 * MIB, false, true}, {300 * MIB, true, true},
+    };
+    struct fixture *fixture = *state;
+    fixture_open(fixture);
+    fixture_put_range(fixture, 0, 10, 1);
+    fixture_commit(fixture);
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        fixture->sim.taken_by_others = GIB - steps[i].free;
+        fixture_settle(fixture, 1000);
+        assert_int_equal(store_has_room(fixture->store), steps[i].has_room);
+        assert_int_equal(store_admits_writes(fixture->store), steps[i].admits_writes);
+        assert_int_equal(store_flush_failure(fixture->store) == NULL, steps[i].admits_writes);
+        assert_false(store_is_making_room(fixture->store));
+        fixture_expect(fixture, 0, 10, 1);
+    }
+    assert_error_says(&fixture->report, "No space left");
+}
+
 static void flushes_resume_after_a_log_that_is_off_fails(void **state)
 {
     struct fixture *fixture = *state;
@@ -214,6 +240,7 @@ int main(void)
         fixture_test(compaction_bounds_dead_rows_and_rowsets),
         fixture_test(compaction_leaves_a_damaged_segment_alone),
         fixture_test(failed_commits_do_not_fill_the_disk),
+        fixture_test(a_filling_volume_stops_growth_and_then_all_writes),
         fixture_test(flushes_resume_after_a_log_that_is_off_fails),
         fixture_test(a_visitor_may_shed_pages),
         fixture_test(tables_can_be_dropped_without_end_in_one_unit),
