@@ -20,8 +20,8 @@ void traffic_init(struct traffic *traffic, const struct services *services);
 /* Closes every client. */
 void traffic_free(struct traffic *traffic);
 
-/* A connection_taker. */
-void traffic_accept(void *traffic, const struct connection *connection);
+/* A connection_taker, whose context is the traffic. */
+void traffic_accept(void *context, const struct connection *connection);
 
 /* Serves the clients that have been woken, and paced writers for as long as the store admits them.
  */
