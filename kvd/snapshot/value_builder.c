@@ -47,18 +47,39 @@ static bool take_announcement(struct value_builder *builder)
     return builder->taken++ == 0 && builder->count != RDB_NONE;
 }
 
+/* Adds a set's member or a hash's field; or, to a sorted set, the index item of a staged member. */
+static enum status add_hashed(void *context, struct staged_element element, struct error *err)
+{
+    struct value_builder *builder = context;
+    bool added = false;
+    enum status st;
+    if (builder->type == RDB_SET) {
+        st = set_add(&builder->set, element.name, &added);
+    } else if (builder->type == RDB_HASH) {
+        struct hash_field field = {element.name, element.value, (int64_t)element.number};
+        st = hash_put(&builder->hash, field, &added);
+    } else {
+        struct zset_item item = {.member = element.name};
+        memcpy(&item.score, &element.number, sizeof item.score);
+        st = zset_insert_index_half(&builder->zset, item, &added);
+    }
+    return outcome_of_adding(builder, st, added, element.name, err);
+}
+
 static enum status take_set_member(void *context, struct slice member, struct error *err)
 {
     struct value_builder *builder = context;
     if (builder->entry == NULL)
         return STATUS_OK;
-    bool added = false;
-    enum status st = STATUS_OK;
-    if (take_announcement(builder))
-        st = set_expect(&builder->set, member, (uint64_t)builder->count);
-    if (st == STATUS_OK)
-        st = set_add(&builder->set, member, &added);
-    return outcome_of_adding(builder, st, added, member, err);
+    struct set *set = &builder->set;
+    enum status st =
+        take_announcement(builder) ? set_expect(set, member, (uint64_t)builder->count) : STATUS_OK;
+    if (st != STATUS_OK)
+        return outcome(builder, st, err);
+    struct staged_element element = {.name = member};
+    if (set_encoding(set) == SET_HASHTABLE && staging_is_wanted(&builder->staging, &set->tree))
+        return outcome(builder, staging_add(&builder->staging, element), err);
+    return add_hashed(builder, element, err);
 }
 
 static enum status take_hash_field(void *context, struct slice name, struct slice value,
@@ -67,22 +88,32 @@ static enum status take_hash_field(void *context, struct slice name, struct slic
     struct value_builder *builder = context;
     if (builder->entry == NULL)
         return STATUS_OK;
-    struct hash_field field = {name, value, HASH_NO_EXPIRY};
+    struct staged_element element = {name, value, HASH_NO_EXPIRY};
     if (expires_at != RDB_NONE) {
         if (builder->skips_expired_fields &&
             keyspace_has_passed(builder->entry->db->keyspace, expires_at))
             return STATUS_OK;
         if (expires_at > HASH_MAX_EXPIRY)
             return error_set(err, STATUS_DAMAGED, "a field's expiry is out of range");
-        field.expiry = MAX_OF(expires_at, 1);
+        element.number = (uint64_t)MAX_OF(expires_at, 1);
     }
-    bool added = false;
-    enum status st = STATUS_OK;
-    if (take_announcement(builder))
-        st = hash_expect(&builder->hash, (uint64_t)builder->count);
-    if (st == STATUS_OK)
-        st = hash_put(&builder->hash, field, &added);
-    return outcome_of_adding(builder, st, added, name, err);
+    struct hash *hash = &builder->hash;
+    enum status st =
+        take_announcement(builder) ? hash_expect(hash, (uint64_t)builder->count) : STATUS_OK;
+    if (st != STATUS_OK)
+        return outcome(builder, st, err);
+    if (hash_is_hashed(builder->entry) && staging_is_wanted(&builder->staging, &hash->tree))
+        return outcome(builder, staging_add(&builder->staging, element), err);
+    return add_hashed(builder, element, err);
+}
+
+/* Files have the members by score, so only the index by member needs staging. */
+static enum status stage_zset_member(struct value_builder *builder, struct zset_item item)
+{
+    struct staged_element element = {.name = item.member};
+    memcpy(&element.number, &item.score, sizeof item.score);
+    enum status st = zset_insert_ordered_half(&builder->zset, item);
+    return st == STATUS_OK ? staging_add(&builder->staging, element) : st;
 }
 
 static enum status take_zset_member(void *context, struct slice member, double score,
@@ -95,8 +126,12 @@ static enum status take_zset_member(void *context, struct slice member, double s
     enum status st = STATUS_OK;
     if (take_announcement(builder))
         st = zset_expect(&builder->zset, (uint64_t)builder->count);
+    struct zset_item item = {member, score};
+    if (st == STATUS_OK && zset_is_indexed(&builder->zset) &&
+        staging_is_wanted(&builder->staging, &builder->zset.tree))
+        return outcome(builder, stage_zset_member(builder, item), err);
     if (st == STATUS_OK)
-        st = zset_put(&builder->zset, (struct zset_item){member, score}, &added);
+        st = zset_put(&builder->zset, item, &added);
     return outcome_of_adding(builder, st, added, member, err);
 }
 
@@ -168,7 +203,7 @@ enum status value_builder_begin(struct value_builder *builder, const struct rdb_
 
 enum status value_builder_end(struct value_builder *builder, struct error *err)
 {
-    enum status st = STATUS_OK;
+    enum status st = staging_drain(&builder->staging, add_hashed, builder, err);
     if (builder->entry != NULL && builder->type == RDB_STREAM)
         st = stream_builder_finish(&builder->stream, err);
     if (builder->entry != NULL && builder->type == RDB_STRING && builder->count == 0)
@@ -180,6 +215,7 @@ enum status value_builder_end(struct value_builder *builder, struct error *err)
 void value_builder_free(struct value_builder *builder)
 {
     stream_builder_free(&builder->stream);
+    staging_free(&builder->staging);
     builder->entry = NULL;
 }
 

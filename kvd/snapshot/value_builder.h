@@ -3,6 +3,7 @@
 #define KVD_SNAPSHOT_VALUE_BUILDER_H
 
 #include "kvd/rdb/reader.h"
+#include "kvd/snapshot/staging.h"
 #include "kvd/snapshot/stream_value.h"
 #include "kvd/types/hash.h"
 #include "kvd/types/list.h"
@@ -24,6 +25,7 @@ struct value_builder {
         struct zset zset;
     };
     struct stream_builder stream;
+    struct staging staging;
 };
 
 /* The callbacks for what is inside a value, whose context is the builder. The caller adds its own

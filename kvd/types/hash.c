@@ -42,6 +42,11 @@ uint64_t hash_count(const struct hash *hash)
     return is_large(hash) ? large_hash_count(&hash->tree) : tree_count(&hash->tree);
 }
 
+bool hash_is_hashed(const struct entry *entry)
+{
+    return entry->form.encoding == HASH_HASHTABLE;
+}
+
 const char *hash_encoding_name(const struct entry *entry)
 {
     if (entry->form.encoding == HASH_LISTPACK)

@@ -35,6 +35,9 @@ void hash_open(struct hash *hash, struct entry *entry);
 /* Fields that are due but not yet removed count too. */
 uint64_t hash_count(const struct hash *hash);
 
+/* Whether it is past the listpack limits, and in the order of hashed_key.h. */
+bool hash_is_hashed(const struct entry *entry);
+
 /* As OBJECT ENCODING answers. */
 const char *hash_encoding_name(const struct entry *entry);
 

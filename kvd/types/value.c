@@ -1,7 +1,6 @@
 #include "kvd/types/value.h"
 
 #include "kvd/types/hash.h"
-#include "kvd/types/hash_forms.h"
 #include "kvd/types/list.h"
 #include "kvd/types/set.h"
 #include "kvd/types/string.h"
@@ -47,7 +46,7 @@ static bool is_in_hashed_order(struct entry *entry)
     struct zset zset;
     switch (entry->form.type) {
     case TYPE_HASH:
-        return entry->form.encoding == HASH_HASHTABLE;
+        return hash_is_hashed(entry);
     case TYPE_SET:
         return entry->form.encoding == SET_HASHTABLE;
     case TYPE_ZSET:

@@ -34,7 +34,7 @@ const char *zset_encoding_name(struct entry *entry)
 
 /* ---- Single items. Each function copies the member first, so it may be a borrowed one. ---- */
 
-static enum status put_ordered(struct zset *zset, struct zset_item item)
+enum status zset_insert_ordered_half(struct zset *zset, struct zset_item item)
 {
     struct prefixed_key key;
     zset_ordered_key(&key, score_to_ordinal(item.score), item.member);
@@ -61,11 +61,11 @@ static void fetch_ordered(struct zset *zset, struct zset_item item)
     prefixed_key_free(&key);
 }
 
-static enum status put_index(struct zset *zset, struct zset_item item)
+enum status zset_insert_index_half(struct zset *zset, struct zset_item item, bool *added)
 {
     char score[sizeof(uint64_t)];
     store_le64(score, double_to_bits(item.score));
-    return hashed_put(&zset->tree, item.member, slice_of(score, sizeof score), NULL);
+    return hashed_put(&zset->tree, item.member, slice_of(score, sizeof score), added);
 }
 
 /* Reads the member of rank `rank` among `count`, even while the index is incomplete. */
@@ -154,12 +154,12 @@ static enum status build_index(struct zset *zset)
         enum status st = ordered_at(zset, rank, count, &item);
         if (st == STATUS_OK && item.score == 0 && signbit(item.score) && !zset->keeps_minus_zero) {
             /* The small set showed this as 0, and so it stays. */
-            st = put_ordered(zset, (struct zset_item){item.member, 0});
+            st = zset_insert_ordered_half(zset, (struct zset_item){item.member, 0});
             if (st == STATUS_OK)
                 st = ordered_at(zset, rank, count, &item);
         }
         if (st == STATUS_OK)
-            st = put_index(zset, item);
+            st = zset_insert_index_half(zset, item, NULL);
         if (st != STATUS_OK)
             return st;
     }
@@ -188,9 +188,9 @@ enum status zset_insert(struct zset *zset, struct zset_item item)
 {
     enum status st = index_if_needed(zset, zset_count(zset) + 1, item.member.size);
     if (st == STATUS_OK)
-        st = put_ordered(zset, item);
+        st = zset_insert_ordered_half(zset, item);
     if (st == STATUS_OK && zset_is_indexed(zset))
-        st = put_index(zset, item);
+        st = zset_insert_index_half(zset, item, NULL);
     return st;
 }
 
@@ -203,9 +203,9 @@ enum status zset_rescore(struct zset *zset, struct zset_item item, double new_sc
     if (st == STATUS_OK)
         st = remove_ordered(zset, item);
     if (st == STATUS_OK)
-        st = put_ordered(zset, moved);
+        st = zset_insert_ordered_half(zset, moved);
     if (st == STATUS_OK && zset_is_indexed(zset))
-        st = put_index(zset, moved);
+        st = zset_insert_index_half(zset, moved, NULL);
     return st;
 }
 

@@ -47,6 +47,12 @@ MUST_CHECK enum status zset_put(struct zset *zset, struct zset_item item, bool *
 MUST_CHECK enum status zset_insert(struct zset *zset, struct zset_item item);
 MUST_CHECK enum status zset_rescore(struct zset *zset, struct zset_item item, double new_score);
 
+/* For loading a set that is indexed already: each member gets both, in any order. Until all have,
+ * the set must not be read. `added` is false for a member that came twice. */
+MUST_CHECK enum status zset_insert_ordered_half(struct zset *zset, struct zset_item item);
+MUST_CHECK enum status zset_insert_index_half(struct zset *zset, struct zset_item item,
+                                              bool *added);
+
 /* STATUS_NOT_FOUND if the member is absent. */
 MUST_CHECK enum status zset_remove(struct zset *zset, struct slice member);
 

@@ -114,7 +114,7 @@ static enum status move_row(struct merge *merge, struct source *source,
     struct row row;
     enum status st = blame_source(source, row_reader_get(&source->rows, source->row, &row, err));
     if (st == STATUS_OK)
-        st = segment_writer_add(writer, source->digest, &row, err);
+        st = segment_writer_move(writer, source->digest, &row, &source->rows.block, err);
     if (st != STATUS_OK)
         return st;
 

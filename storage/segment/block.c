@@ -90,6 +90,7 @@ enum status block_open(struct block *block, const struct segment *segment, uint3
     if (!unpack(block, contents))
         return file_damaged(segment->file, extent.offset, "a block cannot be unpacked", err);
     block->segment = segment;
+    block->stored = contents;
     block->offset = extent.offset;
     block->numbers = segment_block_rows(segment, index);
     block->rest = block->rows;

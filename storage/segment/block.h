@@ -15,6 +15,7 @@ struct block {
     const struct segment *segment; /* NULL if none is open */
     uint64_t offset;
     struct row_range numbers;
+    struct slice stored; /* without its seal */
     struct slice rows;
     struct slice rest; /* starts at row `next` */
     uint32_t next;

@@ -256,17 +256,9 @@ static enum status make_room(struct segment_writer *writer, size_t row_size, str
     return st == STATUS_OK && writer->file == NULL ? begin_segment(writer, err) : st;
 }
 
-enum status segment_writer_add(struct segment_writer *writer, struct digest digest,
-                               const struct row *row, struct error *err)
+static void index_row(struct segment_writer *writer, struct digest digest, const struct row *row)
 {
     assert(writer->row_count == 0 || digest_less(writer->last, digest));
-    enum status st = make_room(writer, block_row_size(row), err);
-    if (st != STATUS_OK)
-        return st;
-
-    if (writer->block_rows.size == 0)
-        add_block_entry(writer);
-    block_append_row(&writer->block_rows, row);
     encode_digest(&writer->digests, digest);
     if (row->due != 0)
         VECTOR_PUSH(&writer->due, (struct due_item){row->due, writer->row_count});
@@ -278,5 +270,33 @@ enum status segment_writer_add(struct segment_writer *writer, struct digest dige
     }
     writer->last = digest;
     writer->row_count++;
+}
+
+enum status segment_writer_add(struct segment_writer *writer, struct digest digest,
+                               const struct row *row, struct error *err)
+{
+    enum status st = make_room(writer, block_row_size(row), err);
+    if (st != STATUS_OK)
+        return st;
+    if (writer->block_rows.size == 0)
+        add_block_entry(writer);
+    block_append_row(&writer->block_rows, row);
+    index_row(writer, digest, row);
     return STATUS_OK;
+}
+
+enum status segment_writer_move(struct segment_writer *writer, struct digest digest,
+                                const struct row *row, const struct block *from, struct error *err)
+{
+    if (from->numbers.end - from->numbers.first > 1 || from->rows.size < BLOCK_TARGET_SIZE / 2)
+        return segment_writer_add(writer, digest, row, err);
+    enum status st = make_room(writer, BLOCK_TARGET_SIZE, err);
+    if (st != STATUS_OK)
+        return st;
+    uint64_t offset = end_offset(writer);
+    add_block_entry(writer);
+    buffer_append(&writer->out, from->stored);
+    seal_from(writer, offset);
+    index_row(writer, digest, row);
+    return writer->out.size >= WRITE_SIZE ? write_out(writer, err) : STATUS_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef STORAGE_SEGMENT_WRITER_H
 #define STORAGE_SEGMENT_WRITER_H
 
-#include "storage/segment/segment.h"
+#include "storage/segment/block.h"
 
 /* Where new segments go. All threads share one. */
 struct segment_supply {
@@ -24,6 +24,12 @@ struct segment_writer *segment_writer_create(struct segment_supply *supply, bool
 
 MUST_CHECK enum status segment_writer_add(struct segment_writer *writer, struct digest digest,
                                           const struct row *row, struct error *err);
+
+/* The same for a row that `from` has just given. One that has that block to itself, and would have
+ * a new one too, is not compressed again. */
+MUST_CHECK enum status segment_writer_move(struct segment_writer *writer, struct digest digest,
+                                           const struct row *row, const struct block *from,
+                                           struct error *err);
 
 /* Whether the segment in hand is as large as it should get. */
 bool segment_writer_is_full(const struct segment_writer *writer);
