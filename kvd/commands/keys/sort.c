@@ -8,6 +8,7 @@
 #include "kvd/dispatch/arguments.h"
 #include "kvd/dispatch/services.h"
 #include "kvd/execute/executor.h"
+#include "kvd/text/number.h"
 #include "kvd/types/hash.h"
 #include "kvd/types/list.h"
 #include "kvd/types/set.h"
@@ -248,18 +249,6 @@ static enum status follow_pattern(struct sort *sort, struct slice pattern, struc
 
 /* ---- Ordering ---- */
 
-/* As strtod() reads it: more leniently than a score. */
-static bool read_score(struct slice text, double *score)
-{
-    char *copy = xslicedup(text);
-    char *end;
-    errno = 0;
-    *score = strtod(copy, &end);
-    bool valid = *end == '\0' && errno != ERANGE && !isnan(*score);
-    free(copy);
-    return valid;
-}
-
 static enum status weigh(struct sort *sort, struct item *item)
 {
     struct slice weight = text_of(sort, item->element);
@@ -270,7 +259,7 @@ static enum status weigh(struct sort *sort, struct item *item)
     item->has_weight = true;
     if (sort->alphabetic)
         item->weight = sort->by != NULL ? keep_text(sort, weight) : item->element;
-    else if (!read_score(weight, &item->score))
+    else if (!number_to_double(weight, &item->score))
         return call_fail(sort->call, "ERR One or more scores can't be converted into double");
     return STATUS_OK;
 }
