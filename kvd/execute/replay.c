@@ -39,10 +39,13 @@ enum status replay_command(struct replay *replay, const struct slice *argv, size
     struct reply *reply = &replay->client->reply;
     buffer_reset(&reply->out, MIB);
     replay->command_count++;
+    uint64_t changes = executor->keyspace->changes;
     (void)run_handler(executor, replay->client, &invocation, reply, true);
+    /* One that gave an error after a change was logged for that change, and has now made it again. */
+    bool took_effect = executor->keyspace->changes != changes && !executor->spoiled;
     executor->spoiled = false;
     enum status st = keyspace_end_command(executor->keyspace);
-    if (reply->out.size > 0 && reply->out.data[0] == '-')
+    if (!took_effect && reply->out.size > 0 && reply->out.data[0] == '-')
         return error_set(err, STATUS_INVALID, "'%s' failed: %.*s", invocation.entry->command->name,
                          (int)reply->out.size - 3, reply->out.data + 1);
     if (st != STATUS_OK)

@@ -14,7 +14,7 @@ struct replay {
 void replay_begin(struct replay *replay, struct executor *executor);
 void replay_end(struct replay *replay);
 
-/* A command that is unknown, or that gives an error, is a failure: the data would differ. */
+/* A command that is unknown, or that only gives an error, is a failure: the data would differ. */
 MUST_CHECK enum status replay_command(struct replay *replay, const struct slice *argv, size_t argc,
                                       struct error *err);
 

@@ -1,7 +1,4 @@
 /* SORT and SORT_RO. Like Redis, they hold the elements being sorted in memory. */
-#include <errno.h>
-#include <math.h>
-
 #include "kvd/acl/verdict.h"
 #include "kvd/client/client.h"
 #include "kvd/config/notify_class.h"
