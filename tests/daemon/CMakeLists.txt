@@ -16,6 +16,8 @@ foreach(source IN LISTS tests)
   kvd_daemon_test(daemon_${name} daemon_${name})
 endforeach()
 
+kvd_daemon_test(daemon_tls_test python3 "${CMAKE_CURRENT_SOURCE_DIR}/tls_test.py")
+
 set(folder "${PROJECT_SOURCE_DIR}/tests/transcripts")
 file(GLOB_RECURSE transcripts CONFIGURE_DEPENDS RELATIVE "${folder}" "${folder}/*.txt")
 foreach(file IN LISTS transcripts)
