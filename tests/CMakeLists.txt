@@ -54,6 +54,7 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(daemon)
+add_subdirectory(clients)
 
 kvd_unit_tests(bench bench)
 target_link_libraries(bench_workloads_test PRIVATE dep::lz4)

@@ -1,0 +1,118 @@
+"""redis-py over RESP2 and RESP3, with its Lock and its client-side cache."""
+import os
+import time
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+
+import redis
+from redis.cache import CacheConfig
+
+
+class Connected(unittest.TestCase):
+    protocol = 3
+
+    def connect(self, **options):
+        client = redis.Redis("127.0.0.1", int(os.environ["KVD_PORT"]), protocol=self.protocol,
+                             decode_responses=True, socket_timeout=20, **options)
+        self.addCleanup(client.close)
+        return client
+
+    def setUp(self):
+        self.client = self.connect()
+        self.client.flushall()
+
+
+class Resp3(Connected):
+    def test_types(self):
+        client = self.client
+        client.hset("user", mapping={"name": "Zoë", "visits": 1})
+        client.hincrby("user", "visits", 2)
+        self.assertEqual(client.hgetall("user"), {"name": "Zoë", "visits": "3"})
+        self.assertEqual(client.hexpire("user", 100, "name", "absent"), [1, -2])
+        client.sadd("tags", *range(1000))
+        self.assertEqual(set(client.sscan_iter("tags")), {str(i) for i in range(1000)})
+        client.zadd("ranks", {"a": 1.5, "b": float("inf")})
+        self.assertEqual(dict(client.zrange("ranks", 0, -1, withscores=True)),
+                         {"a": 1.5, "b": float("inf")})
+        self.assertRaisesRegex(redis.ResponseError, "WRONGTYPE", client.incr, "tags")
+
+    def test_consumer_group(self):
+        client = self.client
+        client.xgroup_create("events", "workers", mkstream=True)
+        first, second = (client.xadd("events", {"n": n}) for n in (1, 2))
+        client.xreadgroup("workers", "crashed", {"events": ">"})
+        client.xack("events", "workers", first)
+        self.assertEqual(client.xautoclaim("events", "workers", "heir", 0)[1],
+                         [(second, {"n": "2"})])
+        self.assertEqual(client.xpending("events", "workers")["consumers"],
+                         [{"name": "heir", "pending": 1}])
+
+    def test_watch_loses_no_update(self):
+        def increment(pipe):
+            value = int(pipe.get("count") or 0)
+            pipe.multi()
+            pipe.set("count", value + 1)
+
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda _: self.client.transaction(increment, "count"), range(100)))
+        self.assertEqual(self.client.get("count"), "100")
+
+    def test_lock_excludes(self):
+        def increment(_):
+            with self.client.lock("lock", timeout=20, sleep=0.001):
+                self.client.set("count", int(self.client.get("count") or 0) + 1)
+
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(increment, range(100)))
+        self.assertEqual(self.client.get("count"), "100")
+
+    def test_lock_extends_and_expires(self):
+        late, heir = self.client.lock("lock", timeout=0.05), self.client.lock("lock", timeout=20)
+        self.assertTrue(late.acquire() and heir.acquire(blocking_timeout=20))
+        self.assertRaises(redis.exceptions.LockNotOwnedError, late.release)
+        heir.extend(100)
+        self.assertGreater(self.client.ttl("lock"), 100)
+
+    def test_pubsub(self):
+        with self.client.pubsub() as listener:
+            listener.psubscribe("news.*")
+            self.assertEqual(listener.get_message(timeout=20)["type"], "psubscribe")
+            self.assertEqual(self.client.publish("news.art", "hello"), 1)
+            message = listener.get_message(timeout=20)
+        self.assertEqual((message["channel"], message["data"]), ("news.art", "hello"))
+
+    def test_reports_parse(self):
+        client = self.connect(client_name="reporter")
+        client.set("a", 1, ex=100)
+        self.assertEqual(client.info()["db0"]["expires"], 1)
+        self.assertEqual(client.client_info()["name"], "reporter")
+        self.assertIn("reporter", [each["name"] for each in client.client_list()])
+        self.assertEqual(client.command()["mset"]["step_count"], 2)
+        self.assertEqual(client.config_get("databases"), {"databases": "16"})
+        self.assertEqual(client.acl_whoami(), "default")
+
+
+class Resp2(Resp3):
+    protocol = 2
+
+
+class Cache(Connected):
+    def await_value(self, cached, value):
+        deadline = time.monotonic() + 20
+        while cached.get("page") != value:
+            self.assertLess(time.monotonic(), deadline, "the cache stays stale")
+            time.sleep(0.005)
+
+    def test_serves_until_invalidated(self):
+        cached = self.connect(cache_config=CacheConfig())
+        self.client.set("page", "old")
+        self.client.config_resetstat()
+        self.assertEqual([cached.get("page") for _ in range(10)], ["old"] * 10)
+        self.assertEqual(self.client.info("commandstats")["cmdstat_get"]["calls"], 1)
+        self.client.set("page", "new", px=1000)
+        self.await_value(cached, "new")
+        self.await_value(cached, None)
+
+
+if __name__ == "__main__":
+    unittest.main()
