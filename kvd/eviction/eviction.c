@@ -8,6 +8,7 @@
 /* Of the limit. The rest is for dead rows, the log and what is written during a round. */
 #define LIVE_SHARE_TO_START 0.75
 #define LIVE_SHARE_TO_REACH 0.72
+#define LIVE_SHARE_OVERDUE 0.80
 
 enum {
     KEYS_PER_STRETCH = 256,
@@ -57,6 +58,7 @@ struct eviction {
     int64_t surveyed_at;
     int64_t retry_at; /* after a round that could not be done */
     bool stuck;
+    bool overdue;
 
     uint64_t keys_to_evict; /* in this round */
     uint64_t keys_to_see;   /* without a candidate, before it is given up */
@@ -271,15 +273,26 @@ static void prepare_usage(struct eviction *eviction, int64_t now)
                   settings_memory_budget(keyspace->settings) / 8);
 }
 
+/* Where few keys may go, holding writers back would gain little and could last a whole scan. */
+static bool is_overdue(const struct eviction *eviction)
+{
+    struct store_space space = store_get_space(eviction->keyspace->store);
+    if ((double)space.live <= (double)space.limit * LIVE_SHARE_OVERDUE)
+        return false;
+    struct table_count count = count_keys(eviction->keyspace);
+    return evictable(eviction, count) > count.rows / 2;
+}
+
 bool eviction_step(struct eviction *eviction, int64_t now)
 {
     prepare_usage(eviction, now);
     if (policy_of(eviction)->order == BY_NOTHING || !is_over_mark(eviction)) {
         eviction->keys_to_evict = 0;
-        eviction->stuck = false;
+        eviction->stuck = eviction->overdue = false;
         eviction->retry_at = 0;
         return false;
     }
+    eviction->overdue = is_overdue(eviction);
     const struct store *store = eviction->keyspace->store;
     if (eviction->keyspace->paused || eviction->waiter.pending > 0 || now < eviction->retry_at ||
         link_is_linked(&eviction->commit.link) || store_flush_failure(store) != NULL ||
@@ -300,6 +313,12 @@ bool eviction_expects_room(const struct eviction *eviction)
     return store_is_making_room(store) ||
            (policy_of(eviction)->order != BY_NOTHING && is_over_mark(eviction) &&
             !eviction->stuck && store_flush_failure(store) == NULL);
+}
+
+bool eviction_holds_back_writers(const struct eviction *eviction)
+{
+    return (eviction->overdue || !store_has_room(eviction->keyspace->store)) &&
+           eviction_expects_room(eviction);
 }
 
 /* Each turn of the loop looks for itself. */

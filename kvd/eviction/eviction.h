@@ -20,4 +20,7 @@ bool eviction_step(struct eviction *eviction, int64_t now);
 /* Whether a writer that finds no room should wait for some, rather than be refused. */
 bool eviction_expects_room(const struct eviction *eviction);
 
+/* Whether growing writes should wait: for that room, or because they are outrunning eviction. */
+bool eviction_holds_back_writers(const struct eviction *eviction);
+
 #endif

@@ -176,8 +176,8 @@ static bool must_pace(const struct executor *executor, uint32_t flags)
         return false;
     if (!store_admits_writes(store))
         return store_flush_failure(store) == NULL;
-    return !store_has_room(store) && (flags & (CMD_DENYOOM | CMD_MAY_WRITE)) != 0 &&
-           eviction_expects_room(executor->services->eviction);
+    return (flags & (CMD_DENYOOM | CMD_MAY_WRITE)) != 0 &&
+           eviction_holds_back_writers(executor->services->eviction);
 }
 
 /* A web page can make a browser send HTTP here, with commands in the request's body. */
