@@ -116,7 +116,7 @@ enum status export_rdb(struct store *reader, const struct settings *settings,
     struct exporter exporter = {
         .request = request,
         .progress = progress,
-        .stream = {.file = request->file, .advanced = on_written},
+        .stream = {.file = request->file, .folder = settings->dir, .advanced = on_written},
     };
     enum status st = keyspace_init(&exporter.keyspace, reader, settings, err);
     if (st != STATUS_OK)

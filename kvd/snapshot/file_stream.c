@@ -45,10 +45,11 @@ struct rdb_source file_stream_source(struct file_stream *stream)
 }
 
 /* A snapshot gives up before it takes the last of the volume, which the store's log needs. */
-static enum status check_room(const struct file *file, size_t size, struct error *err)
+static enum status check_room(const struct file_stream *stream, size_t size, struct error *err)
 {
+    const struct file *file = stream->file;
     struct disk_space disk;
-    if (file->fs->space(file->fs, file->path, &disk) != 0 || disk.total == 0 ||
+    if (file->fs->space(file->fs, stream->folder, &disk) != 0 || disk.total == 0 ||
         disk.free >= size + disk_reserve(disk) / 4)
         return STATUS_OK;
     return error_from_errno(err, ENOSPC, "could not write \"%s\"", file->path);
@@ -57,7 +58,7 @@ static enum status check_room(const struct file *file, size_t size, struct error
 static enum status write_next(void *context, struct slice bytes, struct error *err)
 {
     struct file_stream *stream = context;
-    enum status st = check_room(stream->file, bytes.size, err);
+    enum status st = check_room(stream, bytes.size, err);
     if (st == STATUS_OK)
         st = file_write(stream->file, stream->offset, bytes, err);
     if (st == STATUS_OK)

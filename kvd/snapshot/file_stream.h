@@ -12,6 +12,7 @@
 
 struct file_stream {
     struct file *file;
+    const char *folder; /* of a sink: any path on its volume, as the file may have no name */
     uint64_t offset;
 
     /* If not NULL, called after each read or write. */
