@@ -134,7 +134,7 @@ void acl_follow_settings(struct acl *acl)
     acl->requirepass.size = 0;
     buffer_append(&acl->requirepass, password);
     user_set_password(acl->default_user, password);
-    review_clients(acl, acl->default_user);
+    review_clients(acl, NULL);
 }
 
 void acl_init(struct acl *acl)
