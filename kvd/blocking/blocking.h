@@ -12,6 +12,23 @@ struct blocking;
 struct blocking *blocking_create(struct keyspace *keyspace, struct clients *clients);
 void blocking_destroy(struct blocking *blocking);
 
+/* For a blocking command with nothing to take: sets the client aside, and runs the command again
+ * whenever one of `keys` changes, first come first served; there it may block again, which keeps
+ * its place and its deadline. A key that holds another type than `type` does not wake it, unless
+ * `wake_on_any`. After `timeout_ms` (0 for never) the reply is a null array. Returns what the
+ * handler should. A nested call must answer at once instead. */
+struct block_request {
+    const struct slice *keys;
+    size_t key_count;
+    enum value_type type;
+    bool wake_on_any; /* also when the key is deleted or changes type */
+    int64_t timeout_ms;
+    const struct slice *argv; /* if not NULL, the call->argc arguments to run again with; copied */
+    enum status (*reply_timeout)(struct reply *reply); /* if not NULL, in place of the null array */
+};
+
+enum status call_block(struct call *call, const struct block_request *request);
+
 /* Runs a blocked client's command. If that does not block again, the client goes on. If
  * `silent`, the reply is dropped, but not the pushes. */
 typedef void (*command_retrier)(void *context, struct client *client, const struct slice *argv,

@@ -1,4 +1,4 @@
-/* One run of a command's handler, which holds only the command's meaning. The dispatcher acts on
+/* One run of a command's handler, which holds only the command's meaning. The executor acts on
  * the status that it returns, discarding any partial reply unless that is STATUS_OK:
  *
  *   STATUS_OK          the reply stands
@@ -65,22 +65,5 @@ enum status call_defer(struct call *call, void (*start)(struct store *, struct s
 
 /* Writes the error reply for a failure of the store's. */
 void reply_failure(struct reply *reply, const struct error *err);
-
-/* For a blocking command with nothing to take: sets the client aside, and runs the command again
- * whenever one of `keys` changes, first come first served; there it may block again, which keeps
- * its place and its deadline. A key that holds another type than `type` does not wake it, unless
- * `wake_on_any`. After `timeout_ms` (0 for never) the reply is a null array. Returns what the
- * handler should. A nested call must answer at once instead. */
-struct block_request {
-    const struct slice *keys;
-    size_t key_count;
-    enum value_type type;
-    bool wake_on_any; /* also when the key is deleted or changes type */
-    int64_t timeout_ms;
-    const struct slice *argv; /* if not NULL, the call->argc arguments to run again with; copied */
-    enum status (*reply_timeout)(struct reply *reply); /* if not NULL, in place of the null array */
-};
-
-enum status call_block(struct call *call, const struct block_request *request);
 
 #endif

@@ -76,7 +76,7 @@ static inline struct store *entry_store(const struct entry *entry)
     return entry->db->keyspace->store;
 }
 
-/* Changes cannot fail. Each tells the observers and makes the dispatcher log the command; none
+/* Changes cannot fail. Each tells the observers and makes the executor log the command; none
  * sends a named notification, except "new". A returned payload is for writing until the next change
  * or look-up of any key, or pages_shed(); entry->payload then has the same bytes. */
 

@@ -179,7 +179,7 @@ static void ignore_wake(struct store_waiter *waiter)
     (void)waiter;
 }
 
-/* Runs `operation` on the evicted list as the dispatcher would. Returns how often it waited. */
+/* Runs `operation` on the evicted list as the executor would. Returns how often it waited. */
 static int count_waits(struct fixture *fixture, enum status (*operation)(struct tree *tree))
 {
     struct keyspace *keyspace = &fixture->scratch->keyspace;

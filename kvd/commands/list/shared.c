@@ -1,5 +1,6 @@
 #include "kvd/commands/list/shared.h"
 
+#include "kvd/blocking/blocking.h"
 #include "kvd/config/notify_class.h"
 
 enum status lookup_list(struct call *call, struct slice key, enum lookup how,

@@ -1,4 +1,5 @@
 /* WAIT and WAITAOF. There are no replicas, so a wait for any ends only with its timeout. */
+#include "kvd/blocking/blocking.h"
 #include "kvd/client/client.h"
 #include "kvd/config/settings.h"
 #include "kvd/dispatch/arguments.h"

@@ -1,4 +1,5 @@
 /* XREAD and XREADGROUP. */
+#include "kvd/blocking/blocking.h"
 #include "kvd/commands/stream/delivery.h"
 #include "kvd/commands/stream/effects.h"
 #include "kvd/commands/stream/replies.h"

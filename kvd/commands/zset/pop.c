@@ -1,5 +1,6 @@
 /* Taking members from either end, at once or when there are some. */
 #include "base/decimal.h"
+#include "kvd/blocking/blocking.h"
 #include "kvd/commands/zset/access.h"
 #include "kvd/dispatch/arguments.h"
 
