@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/clock.h"
+#include "kvd/client/client.h"
 #include "kvd/dispatch/services.h"
 #include "kvd/dispatch/table.h"
 #include "kvd/keyspace/key_queues.h"

@@ -4,10 +4,10 @@
 #ifndef KVD_BLOCKING_BLOCKING_H
 #define KVD_BLOCKING_BLOCKING_H
 
-#include "kvd/client/client.h"
 #include "kvd/dispatch/call.h"
 
 struct blocking;
+struct clients;
 
 struct blocking *blocking_create(struct keyspace *keyspace, struct clients *clients);
 void blocking_destroy(struct blocking *blocking);
