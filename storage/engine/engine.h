@@ -62,9 +62,6 @@ struct store {
     struct row_reader reader;
     struct block fetched_block;
 
-    /* scan.c */
-    unsigned scans_under_way;
-
     /* logging.c */
     struct wal *wal;
     enum log_sync log_sync;
@@ -76,14 +73,17 @@ struct store {
     struct compactor *compactor; /* compactor.c */
     struct due_loader *due;      /* due.c */
 
+    /* scan.c */
+    unsigned scans_under_way;
+
     /* space.c */
+    bool volume_is_full;
     struct store_space space;
     uint64_t disk_limit;
     uint64_t batch_limit; /* on a batch, and on its log */
     uint64_t volume_limit;
     uint64_t volume_free;
     int64_t volume_checked_at;
-    bool volume_is_full;
     struct error volume_failure;
 };
 
