@@ -105,6 +105,32 @@ bool arg_timeout_ms(struct call *call, struct slice arg, int64_t *ms)
     return check_timeout(call, *ms);
 }
 
+bool arg_multi_pop(struct call *call, size_t at, const char *first_end, const char *second_end,
+                   struct multi_pop_arguments *pop)
+{
+    int64_t key_count;
+    if (!arg_integer_in(call, call->argv[at++], 1, INT64_MAX, "numkeys should be greater than 0",
+                        &key_count))
+        return false;
+    if ((uint64_t)key_count >= call->argc - at)
+        return refuse(call, NULL, "syntax error");
+    *pop = (struct multi_pop_arguments){
+        .keys = call->argv + at, .key_count = (size_t)key_count, .count = 1};
+    at += pop->key_count;
+
+    struct slice end = call->argv[at++];
+    pop->second_end = slice_is(end, second_end);
+    if (!pop->second_end && !slice_is(end, first_end))
+        return refuse(call, NULL, "syntax error");
+    if (at + 1 < call->argc && slice_is(call->argv[at], "count")) {
+        if (!arg_integer_in(call, call->argv[at + 1], 1, INT64_MAX,
+                            "count should be greater than 0", &pop->count))
+            return false;
+        at += 2;
+    }
+    return at == call->argc || refuse(call, NULL, "syntax error");
+}
+
 bool arg_scan_options(struct call *call, size_t first, enum scan_extra extra,
                       struct scan_options *options)
 {

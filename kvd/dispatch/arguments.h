@@ -30,6 +30,17 @@ MUST_CHECK bool arg_db(struct call *call, struct slice arg, const char *message,
 MUST_CHECK bool arg_timeout_seconds(struct call *call, struct slice arg, int64_t *ms);
 MUST_CHECK bool arg_timeout_ms(struct call *call, struct slice arg, int64_t *ms);
 
+/* "numkeys key... END [COUNT count]" from argument `at` on, where END is one of two words. */
+struct multi_pop_arguments {
+    const struct slice *keys;
+    size_t key_count;
+    bool second_end;
+    int64_t count;
+};
+
+MUST_CHECK bool arg_multi_pop(struct call *call, size_t at, const char *first_end,
+                              const char *second_end, struct multi_pop_arguments *pop);
+
 /* The options of SCAN and its kin, from argument `first` on. */
 struct scan_options {
     struct slice pattern; /* data is NULL to match all */

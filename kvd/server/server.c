@@ -1,7 +1,6 @@
 /* Creates the modules, in the order that they need each other, and destroys them in reverse. */
 #include "kvd/server/server.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -12,6 +11,7 @@
 #include "kvd/eviction/eviction.h"
 #include "kvd/pubsub/pubsub.h"
 #include "kvd/scripting/scripting.h"
+#include "kvd/text/hex.h"
 #include "kvd/tracking/tracking.h"
 #include "kvd/transaction/transaction.h"
 #include "kvd/types/hash.h"
@@ -20,8 +20,7 @@ static void describe_process(struct lifecycle *lifecycle)
 {
     uint8_t id[(sizeof lifecycle->run_id - 1) / 2];
     random_from_system(id, sizeof id);
-    for (size_t i = 0; i < sizeof id; i++)
-        (void)snprintf(lifecycle->run_id + 2 * i, 3, "%02x", id[i]);
+    hex_encode(lifecycle->run_id, id, sizeof id);
     lifecycle->started_at = clock_steady_ms();
 }
 

@@ -128,28 +128,16 @@ COMMAND(cmd_brpop, "brpop", .arity = -3, .flags = CMD_WRITE | CMD_BLOCKING, .acl
     return blocking_pop(call, LIST_RIGHT);
 }
 
-/* numkeys key... LEFT|RIGHT [COUNT count], from argument `at` on. */
 static enum status parse_multi_pop(struct call *call, size_t at, struct multi_pop *request)
 {
-    int64_t key_count;
-    if (!arg_integer_in(call, call->argv[at++], 1, INT64_MAX, "numkeys should be greater than 0",
-                        &key_count))
+    struct multi_pop_arguments pop;
+    if (!arg_multi_pop(call, at, "left", "right", &pop))
         return STATUS_INVALID;
-    if ((uint64_t)key_count >= call->argc - at)
-        return call_fail_syntax(call);
-    *request =
-        (struct multi_pop){.keys = call->argv + at, .key_count = (size_t)key_count, .count = 1};
-    at += request->key_count;
-    if (!arg_list_end(call, call->argv[at++], &request->end))
-        return STATUS_INVALID;
-
-    if (at + 1 < call->argc && slice_is(call->argv[at], "count")) {
-        if (!arg_integer_in(call, call->argv[at + 1], 1, INT64_MAX,
-                            "count should be greater than 0", &request->count))
-            return STATUS_INVALID;
-        at += 2;
-    }
-    return at == call->argc ? STATUS_OK : call_fail_syntax(call);
+    *request = (struct multi_pop){.keys = pop.keys,
+                                  .key_count = pop.key_count,
+                                  .end = pop.second_end ? LIST_RIGHT : LIST_LEFT,
+                                  .count = pop.count};
+    return STATUS_OK;
 }
 
 COMMAND(cmd_lmpop, "lmpop", .arity = -4, .flags = CMD_WRITE, .acl = ACL_LIST,

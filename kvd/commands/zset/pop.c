@@ -136,31 +136,13 @@ COMMAND(cmd_bzpopmax, "bzpopmax", .arity = -3, .flags = CMD_WRITE | CMD_BLOCKING
     return pop_one_or_block(call, true);
 }
 
-/* Reads "numkeys key... MIN|MAX [COUNT count]" from argument `at` on. */
 static enum status read_request(struct call *call, size_t at, struct pop_request *request)
 {
-    int64_t key_count;
-    if (!arg_integer_in(call, call->argv[at], 1, INT64_MAX, "numkeys should be greater than 0",
-                        &key_count))
+    struct multi_pop_arguments pop;
+    if (!arg_multi_pop(call, at, "min", "max", &pop))
         return STATUS_INVALID;
-    if ((uint64_t)key_count >= call->argc - at - 1)
-        return call_fail_syntax(call);
-    *request = (struct pop_request){
-        .keys = call->argv + at + 1, .key_count = (size_t)key_count, .count = 1};
-
-    at += 1 + request->key_count;
-    request->highest = slice_is(call->argv[at], "max");
-    if (!request->highest && !slice_is(call->argv[at], "min"))
-        return call_fail_syntax(call);
-
-    at++;
-    if (at + 1 < call->argc && slice_is(call->argv[at], "count")) {
-        if (!arg_integer_in(call, call->argv[at + 1], 1, INT64_MAX,
-                            "count should be greater than 0", &request->count))
-            return STATUS_INVALID;
-        at += 2;
-    }
-    return at == call->argc ? STATUS_OK : call_fail_syntax(call);
+    *request = (struct pop_request){pop.keys, pop.key_count, pop.second_end, pop.count};
+    return STATUS_OK;
 }
 
 COMMAND(cmd_zmpop, "zmpop", .arity = -4, .flags = CMD_WRITE, .acl = ACL_SORTEDSET,
