@@ -193,6 +193,7 @@ enum status value_builder_begin(struct value_builder *builder, const struct rdb_
         break;
     case RDB_ZSET:
         zset_open(&builder->zset, entry);
+        builder->zset.keeps_minus_zero = true;
         break;
     case RDB_STREAM:
         stream_builder_init(&builder->stream, entry);
