@@ -15,6 +15,11 @@ static bool is_float(const struct value *value)
     return text.size > 0 && end == text.data + text.size;
 }
 
+static bool is_zero(const struct value *value)
+{
+    return slice_is(value_text(value), "0") || slice_is(value_text(value), "-0");
+}
+
 static bool agree_but_for_age(const struct value *redis, const struct value *kvd)
 {
     if (redis->type == VALUE_ERROR) {
@@ -66,6 +71,8 @@ static bool agree(struct tolerance tolerance, const struct value *redis, const s
             return false;
     }
     if (slice_equal(value_text(redis), value_text(kvd)))
+        return true;
+    if (tolerance.mode == MODE_UNSIGNED_ZERO && is_zero(redis) && is_zero(kvd))
         return true;
     if (redis->type != VALUE_INTEGER)
         return tolerance.old_redis && agree_but_for_age(redis, kvd);

@@ -36,6 +36,20 @@ static bool applies(const struct duel *duel, const struct reading *reading,
            reading->since <= duel->contestants->redis_version;
 }
 
+/* How to compare a value with the copy of it that `loader`, unless NULL, has loaded as `key`. */
+static enum mode mode_for_copy(struct duel *duel, const struct reading *reading,
+                               struct side *loader, struct slice key)
+{
+    if (loader == NULL || strcmp(reading->type, "zset") != 0)
+        return reading->mode;
+    struct words query = command_of("OBJECT ENCODING ?", key);
+    struct value encoding = duel_call(duel, loader, &query);
+    bool is_small = slice_is(value_text(&encoding), "listpack");
+    value_free(&encoding);
+    words_free(&query);
+    return is_small ? MODE_UNSIGNED_ZERO : reading->mode;
+}
+
 static void add_check(struct steps *checks, const char *model, struct slice key, enum mode mode)
 {
     VECTOR_PUSH(checks, (struct step){.words = command_of(model, key), .mode = mode});
@@ -53,16 +67,19 @@ static void plan_checks(struct duel *duel, struct steps *checks)
         words_replace(&type_query, 1, value_text(&keys.items.items[k]));
         duel_send(duel, &duel->redis, &type_query);
     }
+    struct value types = {.type = VALUE_ARRAY};
+    for (size_t k = 0; k < keys.items.count; k++)
+        VECTOR_PUSH(&types.items, duel_receive(duel, &duel->redis, &type_query));
     for (size_t k = 0; k < keys.items.count; k++) {
         struct slice key = value_text(&keys.items.items[k]);
-        struct value type = duel_receive(duel, &duel->redis, &type_query);
         for (size_t i = 0; i < COUNT_OF(readings); i++) {
-            if (applies(duel, &readings[i], &type))
-                add_check(checks, readings[i].model, key, readings[i].mode);
+            if (applies(duel, &readings[i], &types.items.items[k]))
+                add_check(checks, readings[i].model, key,
+                          mode_for_copy(duel, &readings[i], duel->sole_loader, key));
         }
         add_check(checks, "PEXPIRETIME ?", key, MODE_MILLISECONDS);
-        value_free(&type);
     }
+    value_free(&types);
     words_free(&type_query);
     value_free(&keys);
 }
@@ -105,7 +122,8 @@ void check_payload(struct duel *duel, struct slice key, struct slice payload)
             continue;
         struct value original = ask_redis(duel, readings[i].model, key);
         struct value copy = ask_redis(duel, readings[i].model, SLICE(SCRATCH_KEY));
-        if (!replies_agree(readings[i].mode, duel_has_old_redis(duel), &original, &copy))
+        enum mode mode = mode_for_copy(duel, &readings[i], &duel->redis, SLICE(SCRATCH_KEY));
+        if (!replies_agree(mode, duel_has_old_redis(duel), &original, &copy))
             duel_fail(duel, &duel->kvd, "restored by Redis, this payload differs in %s",
                       readings[i].model);
         value_free(&original);

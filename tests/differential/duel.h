@@ -43,6 +43,7 @@ struct duel {
     struct side kvd;
     struct side redis;
     struct buffer *transcript; /* or NULL */
+    struct side *sole_loader;  /* has loaded a snapshot that the other side has not yet; or NULL */
     bool snapshot_is_kvds;     /* the last that was saved */
     bool in_multi;             /* as far as the listeners know */
     unsigned excused;          /* the listeners' known differences that now apply, as bits */

@@ -74,7 +74,9 @@ static void hand_over(struct duel *duel, struct side *writer, struct side *reade
     struct buffer snapshot = {0};
     compare_contents(duel);
     read_snapshot(duel, writer, &snapshot);
+    duel->sole_loader = reader;
     load_snapshot(duel, reader, buffer_slice(&snapshot));
+    duel->sole_loader = NULL;
     load_snapshot(duel, writer, buffer_slice(&snapshot));
     buffer_free(&snapshot);
 }

@@ -11,6 +11,7 @@ static const char *const mode_names[] = {
     [MODE_MILLISECONDS] = "milliseconds",
     [MODE_PENDING] = "pending",
     [MODE_STREAM_INFO] = "stream-info",
+    [MODE_UNSIGNED_ZERO] = "unsigned-zero",
     [MODE_DRAWN] = "drawn",
     [MODE_PAUSE] = "pause",
     [MODE_POP] = "pop",

@@ -21,6 +21,7 @@ enum mode {
     MODE_MILLISECONDS,
     MODE_PENDING,
     MODE_STREAM_INFO,
+    MODE_UNSIGNED_ZERO,
     MODE_DRAWN,
 
     /* These wait for replies, and so end a pipeline. */
