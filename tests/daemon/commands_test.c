@@ -3,7 +3,6 @@
 
 /* Those of Redis 7.4 that kvd lacks, with their subcommands. */
 static const char *const absent[] = {
-    "acl",
     "failover",
     "replicaof",
     "slaveof",
