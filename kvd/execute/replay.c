@@ -41,7 +41,8 @@ enum status replay_command(struct replay *replay, const struct slice *argv, size
     replay->command_count++;
     uint64_t changes = executor->keyspace->changes;
     (void)run_handler(executor, replay->client, &invocation, reply, true);
-    /* One that gave an error after a change was logged for that change, and has now made it again. */
+    /* One that gave an error after a change was logged for that change, and has now made it again.
+     */
     bool took_effect = executor->keyspace->changes != changes && !executor->spoiled;
     executor->spoiled = false;
     enum status st = keyspace_end_command(executor->keyspace);
