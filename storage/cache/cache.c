@@ -202,6 +202,23 @@ void cache_empty(struct cache *cache)
 
 /* ---- Giving memory back ---- */
 
+/* NULL unless the row is of the open epoch: then it is where its batch points at it. */
+static struct cached_row **place_in_open_batch(const struct cache *cache,
+                                               const struct cached_row *row)
+{
+    cached_row_list *rows = cache->shelves.items[row->shelf]->open_rows;
+    bool is_open =
+        rows != NULL && row->change_index < rows->count && rows->items[row->change_index] == row;
+    return is_open ? &rows->items[row->change_index] : NULL;
+}
+
+/* A frozen row cannot, as a flush is reading it. */
+static bool can_move(const struct cache *cache, const struct cached_row *row)
+{
+    return can_leave(cache, row) ||
+           (row->indexed && !row->held && place_in_open_batch(cache, row) != NULL);
+}
+
 /* Moves all of a slab's rows to others, if they can all be moved. */
 static bool vacate(struct cache *cache, struct span *span)
 {
@@ -209,7 +226,7 @@ static bool vacate(struct cache *cache, struct span *span)
         return false;
     cache->victims.count = 0;
     for (uint32_t i = 0; i < span->carved; i++) {
-        if (can_leave(cache, span_object(span, i)))
+        if (can_move(cache, span_object(span, i)))
             VECTOR_PUSH(&cache->victims, span_object(span, i));
     }
     if (cache->victims.count < span->used)
@@ -221,6 +238,9 @@ static bool vacate(struct cache *cache, struct span *span)
         struct cached_row *old = cache->victims.items[i];
         struct cached_row *row = memcpy(arena_allocate(&cache->arena, size), old, size);
         row_index_replace(index_of(cache, row), old, row);
+        struct cached_row **place = place_in_open_batch(cache, old);
+        if (place != NULL)
+            *place = row;
         old->indexed = false;
         arena_free(&cache->arena, old, size);
     }

@@ -10,13 +10,14 @@
 
 #include "storage/cache/row_index.h"
 
+typedef VECTOR(struct cached_row *) cached_row_list;
+
 /* One table's rows. */
 struct shelf {
     struct row_index index;
+    cached_row_list *open_rows; /* those of the open epoch, by change_index; NULL if none */
     uint16_t number;
 };
-
-typedef VECTOR(struct cached_row *) cached_row_list;
 
 struct cache {
     struct arena arena;

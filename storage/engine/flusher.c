@@ -232,8 +232,11 @@ static void freeze(struct flusher *flusher)
 {
     struct store *store = flusher->store;
     struct batch *batch = store->open;
-    for (size_t i = 0; i < batch->tables.count; i++)
-        batch->tables.items[i]->table->open_changes = NULL;
+    for (size_t i = 0; i < batch->tables.count; i++) {
+        struct table *table = batch->tables.items[i]->table;
+        table->open_changes = NULL;
+        table->shelf.open_rows = NULL;
+    }
     link_append(&flusher->frozen, &batch->link);
     store->open = batch_create(batch->epoch + 1);
     store->open->frees_disk = batch->provisional && batch->frees_disk;

@@ -22,6 +22,7 @@ static struct changes *open_changes(struct table *table)
         link_append(&table->changes, &changes->table_link);
         VECTOR_PUSH(&table->store->open->tables, changes);
         table->open_changes = changes;
+        table->shelf.open_rows = &changes->rows;
     }
     return table->open_changes;
 }
@@ -171,8 +172,10 @@ static enum status relieve(struct store *store)
     enum status st = flusher_must_spill(store) ? flusher_spill(store) : STATUS_OK;
     struct cache *cache = &store->cache;
     cache_trim(cache);
-    /* An import or one long command gives store_maintain() no turn to hand memory back in. */
-    if (arena_resident(&cache->arena) > cache->limit + cache->limit / 128)
+    /* An import or one long command gives store_maintain() no turn to hand memory back in. A scan
+     * holds on to changed rows, which this would move. */
+    if (arena_resident(&cache->arena) > cache->limit + cache->limit / 128 &&
+        store->scans_under_way == 0)
         cache_shrink(cache);
     return st;
 }
