@@ -197,13 +197,14 @@ struct store_watch {
     void (*done)(struct store_watch *watch, const struct error *err);
     struct link link; /* link_remove() cancels */
     uint32_t epoch;
+    uint64_t result; /* of a commit, its version */
 };
 
 /* Between units: commits the state of this instant. */
 void store_commit_then(struct store *store, struct store_watch *watch);
 MUST_CHECK enum status store_commit(struct store *store, struct error *err);
 
-/* Commits, then rewrites each table as one rowset without dead rows. */
+/* Commits, then rewrites each partition as one rowset, without dead rows, logs or deltas. */
 void store_compact_then(struct store *store, struct store_watch *watch);
 
 /* ---- Memory and statistics ---- */

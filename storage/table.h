@@ -14,6 +14,7 @@
 #include "storage/format/row.h"
 
 struct store;
+struct store_watch;
 struct table;
 
 /* The table with this id. One that was never written is empty. The store owns it. */
@@ -24,6 +25,9 @@ struct table *table_create(struct store *store);
 
 /* Returns at once. The next commit frees the table's files and the pages that its rows own. */
 void table_drop(struct table *table);
+
+/* Drops the table, and returns an empty one with the same partitions. */
+struct table *table_replace(struct table *old);
 
 uint32_t table_id(const struct table *table);
 
@@ -57,6 +61,9 @@ char *table_put(struct table *table, const struct row_key *key, const struct row
 
 void table_delete(struct table *table, const struct row_key *key);
 
+/* Counts a row that has just been read as changed, for when only its pages change. */
+void table_touch(struct table *table, const struct row_key *key);
+
 /* The row if it is in memory. It leaves no trace, and lasts until the next change or release. */
 bool table_peek(const struct table *table, const struct row_key *key, struct row *row);
 
@@ -89,22 +96,32 @@ struct table_count {
     uint64_t expiring;
 };
 
-/* Whether a table_put() made a new row is unknown until it is settled against the digests on disk.
- * table_count() settles them all, reading in line; table_unsettled() says how many that is. */
+/* Whether a table_put() made a new row is unknown until it is settled against the digests on disk,
+ * and so is what logs have added. table_count() reads in line; table_count_cost() says for how many
+ * rows. */
 MUST_CHECK enum status table_count(struct table *table, struct table_count *count);
-size_t table_unsettled(const struct table *table);
+uint64_t table_count_cost(const struct table *table);
+
+/* Counts the rows of this instant in the background, into the watch's `result`. */
+void table_count_then(struct table *table, struct store_watch *watch);
 
 /* Reads no file and takes bounded time. */
 struct table_count table_estimate(struct table *table);
 
-/* The rows of the table with this id in the current version, without later changes. */
+/* The rows of the table with this id in the current version, without later changes. It is an
+ * estimate if the table has logs. */
 uint64_t table_committed_rows(const struct store *store, uint32_t id);
+
+#define LOCATION_MAX_FILES 8
 
 struct row_location {
     bool flushed; /* false: the row is only in memory and the log, and the rest is 0 */
+    bool in_log;  /* one of Merge-on-Read */
     uint64_t rowset;
     uint64_t segment;
     uint32_t row;
+    size_t delta_count; /* the segments that have patches for it, oldest first */
+    uint64_t deltas[LOCATION_MAX_FILES];
 };
 
 /* Reads in line. STATUS_NOT_FOUND if there is no such row. */

@@ -53,15 +53,25 @@ static void end_deferral(struct store_watch *watch, const struct error *err)
     client_wake(client);
 }
 
-enum status call_defer(struct call *call, void (*start)(struct store *, struct store_watch *),
-                       void (*finish)(struct client *client), uint64_t argument)
+struct store_watch *call_watch(struct call *call, void (*finish)(struct client *client))
 {
     assert(!call->nested);
     struct client *client = call->client;
     client->finish = client->reply_mode == REPLIES_ON ? finish : NULL;
-    client->finish_argument = argument;
     client->watch.done = end_deferral;
     client_park(client, WAIT_DEFERRED);
-    start(call->keyspace->store, &client->watch);
+    return &client->watch;
+}
+
+void call_reply_result(struct client *client)
+{
+    reply_integer(&client->reply, (int64_t)client->watch.result);
+}
+
+enum status call_defer(struct call *call, void (*start)(struct store *, struct store_watch *),
+                       void (*finish)(struct client *client), uint64_t argument)
+{
+    call->client->finish_argument = argument;
+    start(call->keyspace->store, call_watch(call, finish));
     return STATUS_OK;
 }

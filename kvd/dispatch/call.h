@@ -58,8 +58,14 @@ void call_log(struct call *call, const struct slice *argv, size_t argc);
     call_log(call, (const struct slice[]){__VA_ARGS__}, \
              sizeof((const struct slice[]){__VA_ARGS__}) / sizeof(struct slice))
 
-/* Sets the client aside until `start` has had its watch called, and then has `finish` write the
- * reply, unless that failed. Not for a nested call. Returns what the handler should. */
+/* Sets the client aside until the returned watch is called, and then has `finish` write the reply,
+ * unless that failed. Not for a nested call. */
+struct store_watch *call_watch(struct call *call, void (*finish)(struct client *client));
+
+/* A `finish` that replies with the watch's result. */
+void call_reply_result(struct client *client);
+
+/* Gives call_watch() to `start`, and `argument` to the client. Returns what the handler should. */
 enum status call_defer(struct call *call, void (*start)(struct store *, struct store_watch *),
                        void (*finish)(struct client *client), uint64_t argument);
 

@@ -131,6 +131,13 @@ char *entry_edit(struct entry *entry, struct value_form form, size_t size)
     return change(entry, form, size, MIN_OF(size, entry->payload.size));
 }
 
+void entry_note_page_change(struct entry *entry)
+{
+    if (!entry->changed)
+        table_touch(entry->db->table, &entry->key);
+    entry_note_change(entry);
+}
+
 void entry_set_expiry(struct entry *entry, int64_t expiry)
 {
     entry->expiry = expiry;

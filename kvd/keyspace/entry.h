@@ -88,6 +88,9 @@ char *entry_replace(struct entry *entry, struct value_form form, size_t size, in
 char *entry_edit(struct entry *entry, struct value_form form, size_t size);
 
 /* For a change to the value's pages alone. */
+void entry_note_page_change(struct entry *entry);
+
+/* For a command that counts as a change though it makes none. */
 void entry_note_change(struct entry *entry);
 
 /* For changes that clients do not count as such, like those to a stream's groups: from here on they

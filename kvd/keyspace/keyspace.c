@@ -121,8 +121,7 @@ void db_flush(struct db *db)
     keyspace_note_change(keyspace);
     db_signal_replacement(db, NULL);
     keyspace->changes += table_estimate(db->table).rows;
-    table_drop(db->table);
-    db->table = table_create(keyspace->store);
+    db->table = table_replace(db->table);
 }
 
 void db_swap(struct db *a, struct db *b)

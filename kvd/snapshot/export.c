@@ -82,7 +82,7 @@ static enum status write_key(void *context, const struct row *row)
 
 static enum status write_db(struct exporter *exporter, struct db *db)
 {
-    struct table_count count = table_estimate(db->table); /* exact in a reader */
+    struct table_count count = table_estimate(db->table); /* it is only a hint to the loader */
     if (count.rows == 0)
         return STATUS_OK;
     exporter->db = db;

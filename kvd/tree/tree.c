@@ -167,7 +167,7 @@ static enum status set_value(struct path *path, struct slice value)
     size_t old_size = node_item(path->last->node, path->last->index).value.size;
     if (value.size == old_size) {
         step_set_value(tree, path->last, path->last->index, value);
-        entry_note_change(tree->entry);
+        entry_note_page_change(tree->entry);
         return STATUS_OK;
     }
 

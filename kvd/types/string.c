@@ -360,7 +360,7 @@ enum status string_write(struct entry *entry, uint64_t offset, struct slice byte
         return status;
 
     if (length == write.root.length) {
-        entry_note_change(entry);
+        entry_note_page_change(entry);
     } else {
         write.root.length = length;
         root_store(entry_edit(entry, entry->form, ROOT_SIZE), write.root);

@@ -25,6 +25,7 @@ void batch_free(struct batch *batch)
     VECTOR_FREE(&batch->due_heap);
     VECTOR_FREE(&batch->replaced);
     buffer_free(&batch->catalog);
+    partitions_free(&batch->partitions);
     free(batch);
 }
 

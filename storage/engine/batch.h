@@ -4,7 +4,7 @@
 #define STORAGE_ENGINE_BATCH_H
 
 #include "storage/cache/cache.h"
-#include "storage/mow/join.h"
+#include "storage/read/join.h"
 
 struct table;
 
@@ -53,6 +53,7 @@ struct batch {
     bool provisional;
     struct version_facts facts;
     struct buffer catalog;
+    partition_list partitions;
 };
 
 struct batch *batch_create(uint32_t epoch);

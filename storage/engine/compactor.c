@@ -1,7 +1,7 @@
 #include "storage/engine/compactor.h"
 
+#include "storage/compact/step.h"
 #include "storage/engine/flusher.h"
-#include "storage/mow/compact.h"
 
 enum {
     RETRY_INTERVAL_MS = 5000
@@ -14,13 +14,14 @@ struct compactor {
 
     /* What it last found nothing to do in. */
     enum eagerness settled_eagerness;
-    uint64_t settled_version;
+    uint64_t settled_revision;
 
     /* Requests for a full compaction wait for a commit, then for a run that starts after it. */
     struct store_watch commit;
     struct link awaiting_commit;
     struct link awaiting_run;
     struct link in_run;
+    struct compaction_scope awaited_scope; /* covers those of both kinds that wait */
 
     bool overdue;
     uint64_t changed_when_overdue;
@@ -30,10 +31,11 @@ struct compactor {
     /* The job's while it runs. */
     struct job job;
     struct view *base;
-    enum eagerness eagerness;
-    uint64_t horizon; /* of the full compaction under way, or 0 */
-    struct compaction_plan plan;
-    struct compaction_step step;
+    struct plan_terms terms; /* with a horizon during a full compaction */
+    struct compaction_scope scope;
+    struct plan plan;
+    struct step step;
+    bool was_outdated;
     struct view *result;
     uint64_t bytes_written;
     enum status status;
@@ -53,33 +55,24 @@ static void move_watches(struct link *to, struct link *from)
 
 /* ---- In the background ---- */
 
-static enum status copy_planned_rows(struct compactor *compactor)
-{
-    struct store *store = compactor->store;
-    if (compactor->plan.sources.count == 0)
-        return STATUS_OK;
-    return compaction_copy(&compactor->step, &compactor->plan, &store->supply, &store->closing,
-                           &compactor->bytes_copied, &compactor->error);
-}
-
 static void plan_and_copy(struct job *job)
 {
     struct compactor *compactor = compactor_of(job);
-    compactor->step.base = compactor->base;
-    compactor->status = copy_planned_rows(compactor);
-    if (compactor->status == STATUS_OK && compactor->step.moved.count == 0) {
-        if (compactor->horizon != 0)
-            plan_full_compaction(compactor->base, compactor->horizon, &compactor->plan);
-        else
-            plan_compaction(compactor->base, compactor->store->supply.segment_size,
-                            compactor->eagerness, &compactor->plan);
-        compactor->status = copy_planned_rows(compactor);
+    struct step *step = &compactor->step;
+    struct error *err = &compactor->error;
+    step->base = compactor->base;
+    enum status st = step_copy(step, &compactor->plan, err);
+    if (st == STATUS_OK && step->kind == PLAN_NONE) {
+        step_clear(step);
+        st =
+            plan_compaction(step->base, compactor->scope, &compactor->terms, &compactor->plan, err);
+        if (st == STATUS_OK)
+            st = step_copy(step, &compactor->plan, err);
     }
-    compactor->bytes_written = 0;
-    for (size_t i = 0; i < compactor->step.written.count; i++)
-        compactor->bytes_written += compactor->step.written.items[i]->file_size;
-    if (compactor->status != STATUS_OK)
-        compaction_step_free(&compactor->step);
+    compactor->status = st;
+    compactor->bytes_written = step_bytes_written(step);
+    if (step->kind == PLAN_NONE)
+        step_clear(step);
 }
 
 static void install(struct job *job)
@@ -87,16 +80,24 @@ static void install(struct job *job)
     struct compactor *compactor = compactor_of(job);
     struct manifest *manifest = compactor->store->manifest;
     const struct view *latest = manifest_latest(manifest);
+    struct step *step = &compactor->step;
+    compactor->was_outdated = !step_fits(step, latest);
+    if (compactor->was_outdated) {
+        step_clear(step);
+        return;
+    }
     struct version *draft = version_draft(latest->version);
-    compactor->status =
-        compaction_install(&compactor->step, &compactor->plan, latest, draft, &compactor->error);
+    compactor->status = step_install(step, latest, draft, &compactor->error);
+    /* Strays arrive as new files, which a full compaction must take in too. */
+    if (step->kind == PLAN_STRAYS && compactor->terms.horizon != 0)
+        compactor->terms.horizon = draft->facts.next_segment_id;
     if (compactor->status == STATUS_OK)
         compactor->status = manifest_commit(manifest, draft, &compactor->error);
     else
         version_unref(draft);
     if (compactor->status == STATUS_OK)
         compactor->result = view_ref(manifest_latest(manifest));
-    compaction_step_free(&compactor->step);
+    step_clear(step);
 }
 
 /* ---- On the command thread ---- */
@@ -107,7 +108,7 @@ static void end_step(struct job *job)
     struct store *store = compactor->store;
     compactor->running = false;
     store->counters.compaction_written += compactor->bytes_written;
-    uint64_t base_number = compactor->base->version->facts.number;
+    uint64_t base_revision = compactor->base->version->revision;
     store_retire_view(store, compactor->base);
 
     if (compactor->result != NULL) {
@@ -115,16 +116,21 @@ static void end_step(struct job *job)
         store_swap_view(store, compactor->result);
         return;
     }
-    compactor->plan.sources.count = 0;
+    compactor->plan.kind = PLAN_NONE;
+    if (compactor->was_outdated) {
+        compactor_maintain(store);
+        return;
+    }
     if (compactor->status != STATUS_OK) {
         error_prefix(&compactor->error, "could not compact");
         store_report(store, &compactor->error);
         compactor->retry_at = store->now + RETRY_INTERVAL_MS;
-    } else if (compactor->horizon == 0) {
-        compactor->settled_version = base_number;
-        compactor->settled_eagerness = compactor->eagerness;
+    } else if (compactor->terms.horizon == 0) {
+        compactor->settled_revision = base_revision;
+        compactor->settled_eagerness = compactor->terms.eagerness;
     }
-    compactor->horizon = 0;
+    compactor->terms.horizon = 0;
+    compactor->scope = WHOLE_STORE;
     finish_watches(&compactor->in_run, compactor->status == STATUS_OK ? NULL : &compactor->error);
     compactor_maintain(store);
 }
@@ -132,7 +138,7 @@ static void end_step(struct job *job)
 static void end_copy(struct job *job)
 {
     struct compactor *compactor = compactor_of(job);
-    if (compactor->step.moved.count == 0) {
+    if (compactor->step.kind == PLAN_NONE) {
         end_step(job);
         return;
     }
@@ -143,7 +149,7 @@ static void end_copy(struct job *job)
 static void note_backlog(struct compactor *compactor)
 {
     const struct store *store = compactor->store;
-    bool overdue = compaction_is_overdue(store->view, store->supply.segment_size);
+    bool overdue = compaction_is_overdue(store->view, &compactor->terms);
     if (overdue && !compactor->overdue) {
         compactor->changed_when_overdue = flusher_bytes_changed(store);
         compactor->copied_when_overdue = atomic_load(&compactor->bytes_copied);
@@ -163,9 +169,9 @@ static enum eagerness eagerness_of(const struct store *store)
 static bool step_is_due(const struct compactor *compactor, enum eagerness eagerness)
 {
     const struct store *store = compactor->store;
-    if (compactor->horizon != 0)
+    if (compactor->terms.horizon != 0)
         return true;
-    bool settled = compactor->settled_version == store_version(store) &&
+    bool settled = compactor->settled_revision == store->view->version->revision &&
                    compactor->settled_eagerness >= eagerness;
     return !settled && store->now >= compactor->retry_at;
 }
@@ -175,17 +181,20 @@ void compactor_maintain(struct store *store)
     struct compactor *compactor = store->compactor;
     if (compactor->running || atomic_load(&store->closing))
         return;
-    if (compactor->horizon == 0 && link_is_linked(&compactor->awaiting_run)) {
+    if (compactor->terms.horizon == 0 && link_is_linked(&compactor->awaiting_run)) {
         move_watches(&compactor->in_run, &compactor->awaiting_run);
-        compactor->horizon = store->view->version->facts.next_segment_id;
-        compactor->plan.sources.count = 0;
+        compactor->terms.horizon = store->view->version->facts.next_segment_id;
+        compactor->scope = compactor->awaited_scope;
+        compactor->plan.kind = PLAN_NONE;
     }
     enum eagerness eagerness = eagerness_of(store);
     if (!step_is_due(compactor, eagerness))
         return;
+    compactor->terms.segment_size = store->supply.segment_size;
+    compactor->terms.eagerness = eagerness;
     note_backlog(compactor);
     compactor->running = true;
-    compactor->eagerness = eagerness;
+    compactor->was_outdated = false;
     compactor->base = view_ref(store->view);
     compactor->result = NULL;
     compactor->job = (struct job){.run = plan_and_copy, .done = end_copy};
@@ -199,7 +208,8 @@ bool compactor_holds_back_writers(const struct store *store)
         return false;
     uint64_t copied = atomic_load_explicit(&compactor->bytes_copied, memory_order_relaxed) -
                       compactor->copied_when_overdue;
-    uint64_t allowance = copied + flusher_batch_size(store) / 8;
+    /* A round of compaction reads what was written and as much again, so this lets it catch up. */
+    uint64_t allowance = copied / 2 + flusher_batch_size(store) / 8;
     return flusher_bytes_changed(store) > compactor->changed_when_overdue + allowance;
 }
 
@@ -219,19 +229,31 @@ static void end_commit(struct store_watch *watch, const struct error *err)
     compactor_maintain(compactor->store);
 }
 
-void store_compact_then(struct store *store, struct store_watch *watch)
+void compactor_compact_then(struct store *store, struct compaction_scope scope,
+                            struct store_watch *watch)
 {
     struct compactor *compactor = store->compactor;
+    bool others_wait =
+        link_is_linked(&compactor->awaiting_commit) || link_is_linked(&compactor->awaiting_run);
+    compactor->awaited_scope = others_wait ? WHOLE_STORE : scope;
     link_append(&compactor->awaiting_commit, &watch->link);
     link_remove(&compactor->commit.link);
     store_commit_then(store, &compactor->commit);
+}
+
+void store_compact_then(struct store *store, struct store_watch *watch)
+{
+    compactor_compact_then(store, WHOLE_STORE, watch);
 }
 
 struct compactor *compactor_create(struct store *store)
 {
     struct compactor *compactor = xcalloc(1, sizeof *compactor);
     compactor->store = store;
-    compactor->settled_version = UINT64_MAX;
+    compactor->settled_revision = UINT64_MAX;
+    compactor->step = (struct step){.supply = &store->supply,
+                                    .stopping = &store->closing,
+                                    .bytes_copied = &compactor->bytes_copied};
     compactor->commit.done = end_commit;
     link_init(&compactor->commit.link);
     link_init(&compactor->awaiting_commit);
@@ -248,6 +270,6 @@ void compactor_destroy(struct compactor *compactor)
     finish_watches(&compactor->awaiting_commit, &err);
     finish_watches(&compactor->awaiting_run, &err);
     finish_watches(&compactor->in_run, &err);
-    VECTOR_FREE(&compactor->plan.sources);
+    plan_free(&compactor->plan);
     free(compactor);
 }

@@ -4,6 +4,7 @@
 #define STORAGE_ENGINE_COMPACTOR_H
 
 #include "storage/engine/engine.h"
+#include "storage/modes/planner.h"
 
 struct compactor *compactor_create(struct store *store);
 void compactor_destroy(struct compactor *compactor);
@@ -15,5 +16,9 @@ void compactor_maintain(struct store *store);
 bool compactor_holds_back_writers(const struct store *store);
 
 bool compactor_is_running(const struct store *store);
+
+/* As store_compact_then(). It may do more than `scope`. */
+void compactor_compact_then(struct store *store, struct compaction_scope scope,
+                            struct store_watch *watch);
 
 #endif

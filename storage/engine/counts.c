@@ -1,6 +1,6 @@
 /* How many rows a table has: those of the current version, and what each batch adds or removes. */
 #include "storage/engine/engine.h"
-#include "storage/mow/probe.h"
+#include "storage/read/census.h"
 
 enum {
     SAMPLES_PER_ESTIMATE = 1024
@@ -11,26 +11,71 @@ static struct changes *changes_of(struct link *link)
     return CONTAINER_OF(link, struct changes, table_link);
 }
 
-static struct table_count settled_count(struct table *table)
+static bool is_counted(const struct table *table)
 {
-    struct table_count count = {0};
-    if (table->stored != NULL)
-        count = (struct table_count){table->stored->totals.live_rows,
-                                     table->stored->totals.expiring_rows};
+    return table->is_counted && table->counted_version == store_version(table->store);
+}
+
+static uint64_t uncounted_log_rows(const struct table *table)
+{
+    return table->stored == NULL || is_counted(table) ? 0 : table->stored->log_rows;
+}
+
+static void note_count(struct table *table, uint64_t version, struct count_gain count)
+{
+    table->is_counted = true;
+    table->counted_version = version;
+    table->counted = count;
+}
+
+/* An estimate if there are uncounted logs. */
+static struct count_gain stored_count(const struct table *table)
+{
+    if (is_counted(table))
+        return table->counted;
+    if (table->stored == NULL)
+        return (struct count_gain){0};
+    const struct view_totals *totals = &table->stored->totals;
+    return (struct count_gain){(int64_t)totals->live_rows, (int64_t)totals->expiring_rows};
+}
+
+static struct count_gain add_changes(struct count_gain count, const struct table *table)
+{
     LIST_FOR_EACH (at, &table->changes) {
-        count.rows += (uint64_t)changes_of(at)->row_delta;
-        count.expiring += (uint64_t)changes_of(at)->expiring_delta;
+        count.rows += changes_of(at)->row_delta;
+        count.expiring += changes_of(at)->expiring_delta;
     }
     return count;
 }
 
-static void discount_replaced(void *context, const struct view_segment *segment,
-                              struct bitmap *rows)
+static struct table_count settled_count(const struct table *table)
 {
-    struct changes *changes = context;
-    changes->row_delta -= bitmap_count(rows);
-    changes->expiring_delta -= bitmap_count_common(rows, segment->segment->expiring);
-    bitmap_unref(rows);
+    struct count_gain count = add_changes(stored_count(table), table);
+    return (struct table_count){(uint64_t)MAX_OF(count.rows, 0),
+                                (uint64_t)MAX_OF(count.expiring, 0)};
+}
+
+void counts_follow_flush(struct store *store, const struct batch *batch, uint64_t version)
+{
+    for (size_t i = 0; i < store->cache.shelves.count; i++) {
+        struct table *table = table_on_shelf(store, (uint16_t)i);
+        if (table != NULL && uncounted_log_rows(table) == 0)
+            note_count(table, version, stored_count(table));
+    }
+    for (size_t i = 0; i < batch->tables.count; i++) {
+        const struct changes *changes = batch->tables.items[i];
+        struct table *table = changes->table;
+        table->is_counted &= changes->unsettled.count == 0;
+        table->counted.rows += changes->row_delta;
+        table->counted.expiring += changes->expiring_delta;
+    }
+}
+
+static void append_unsettled(digest_list *digests, const struct changes *changes)
+{
+    VECTOR_RESERVE(digests, digests->count + changes->unsettled.count);
+    for (size_t i = 0; i < changes->unsettled.count; i++)
+        digests->items[digests->count++] = changes->unsettled.items[i];
 }
 
 /* An unsettled row was not cached, so no earlier batch has its key: whatever it replaced is in the
@@ -39,24 +84,16 @@ static enum status settle(struct table *table, struct changes *changes)
 {
     if (changes->unsettled.count == 0)
         return STATUS_OK;
-    int64_t row_delta = changes->row_delta;
-    int64_t expiring_delta = changes->expiring_delta;
     digest_list sought = {0};
-    for (size_t i = 0; i < changes->unsettled.count; i++)
-        VECTOR_PUSH(&sought, changes->unsettled.items[i]);
+    append_unsettled(&sought, changes);
     digest_list_sort(&sought);
-
-    enum status st = STATUS_OK;
-    const struct view_table *stored = table->stored;
-    for (size_t i = 0; stored != NULL && i < stored->rowset_count && st == STATUS_OK; i++)
-        st = join_rowset(&stored->rowsets[i], &sought, discount_replaced, changes,
-                         &table->store->error);
+    struct count_gain replaced = {0};
+    enum status st = census_of_digests(table->stored, &sought, &replaced, &table->store->error);
     VECTOR_FREE(&sought);
-    if (st != STATUS_OK) {
-        changes->row_delta = row_delta;
-        changes->expiring_delta = expiring_delta;
+    if (st != STATUS_OK)
         return st;
-    }
+    changes->row_delta -= replaced.rows;
+    changes->expiring_delta -= replaced.expiring;
     changes->unsettled.count = 0;
     changes->sampled = changes->sampled_replacing = changes->sampled_expiring = 0;
     return STATUS_OK;
@@ -64,6 +101,14 @@ static enum status settle(struct table *table, struct changes *changes)
 
 enum status table_count(struct table *table, struct table_count *count)
 {
+    struct store *store = table->store;
+    if (uncounted_log_rows(table) > 0) {
+        struct count_gain stored = {0};
+        enum status st = census_of_table(table->stored, &store->closing, &stored, &store->error);
+        if (st != STATUS_OK)
+            return st;
+        note_count(table, store_version(store), stored);
+    }
     LIST_FOR_EACH (at, &table->changes) {
         enum status st = settle(table, changes_of(at));
         if (st != STATUS_OK)
@@ -73,13 +118,122 @@ enum status table_count(struct table *table, struct table_count *count)
     return STATUS_OK;
 }
 
-size_t table_unsettled(const struct table *table)
+uint64_t table_count_cost(const struct table *table)
 {
-    size_t count = 0;
+    uint64_t cost = uncounted_log_rows(table);
     LIST_FOR_EACH (at, &table->changes)
-        count += changes_of(at)->unsettled.count;
+        cost += changes_of(at)->unsettled.count;
+    return cost;
+}
+
+/* ---- Counting in the background ---- */
+
+#define WHOLE_TABLE SIZE_MAX
+
+/* The count is `added`, plus what is stored, less the stored rows that `replacing` has. */
+struct count_job {
+    struct job job;
+    struct store *store;
+    struct link watches;
+    struct view *view;
+    uint32_t table;
+    size_t partition;
+    bool must_count_stored;
+    struct count_gain stored, added, replaced;
+    digest_list replacing;
+    enum status status;
+    struct error error;
+};
+
+static void run_count(struct job *job)
+{
+    struct count_job *count = CONTAINER_OF(job, struct count_job, job);
+    const struct view_table *table = view_find_table(count->view, count->table);
+    const atomic_bool *closing = &count->store->closing;
+    digest_list_sort(&count->replacing);
+    count->status = census_of_digests(table, &count->replacing, &count->replaced, &count->error);
+    if (count->status != STATUS_OK || !count->must_count_stored)
+        return;
+    if (count->partition == WHOLE_TABLE)
+        count->status = census_of_table(table, closing, &count->stored, &count->error);
+    else
+        count->status = census_of_partition(count->view, table, count->partition, closing,
+                                            &count->stored, &count->error);
+}
+
+static void end_count(struct job *job)
+{
+    struct count_job *count = CONTAINER_OF(job, struct count_job, job);
+    struct table *table = table_with_id(count->store, count->table);
+    uint64_t version = count->view->version->facts.number;
+    if (count->status == STATUS_OK && count->partition == WHOLE_TABLE && table != NULL &&
+        version == store_version(count->store))
+        note_count(table, version, count->stored);
+    LIST_FOR_EACH (at, &count->watches)
+        CONTAINER_OF(at, struct store_watch, link)->result =
+            (uint64_t)(count->stored.rows + count->added.rows - count->replaced.rows);
+    finish_watches(&count->watches, count->status == STATUS_OK ? NULL : &count->error);
+    store_retire_view(count->store, count->view);
+    VECTOR_FREE(&count->replacing);
+    free(count);
+}
+
+static struct count_job *create_count(struct table *table, size_t partition,
+                                      struct store_watch *watch)
+{
+    struct count_job *count = xmalloc(sizeof *count);
+    *count = (struct count_job){
+        .job = {.run = run_count, .done = end_count},
+        .store = store_root(table->store),
+        .view = view_ref(table->store->view),
+        .table = table->id,
+        .partition = partition,
+    };
+    link_init(&count->watches);
+    link_append(&count->watches, &watch->link);
     return count;
 }
+
+void table_count_then(struct table *table, struct store_watch *watch)
+{
+    struct count_job *count = create_count(table, WHOLE_TABLE, watch);
+    count->must_count_stored = uncounted_log_rows(table) > 0;
+    if (!count->must_count_stored)
+        count->stored = stored_count(table);
+    count->added = add_changes(count->added, table);
+    LIST_FOR_EACH (at, &table->changes)
+        append_unsettled(&count->replacing, changes_of(at));
+    workers_submit(count->store->workers, LANE_QUERY, &count->job);
+}
+
+void table_count_partition_then(struct table *table, size_t index, struct store_watch *watch)
+{
+    if (table->partitions.count == 1) {
+        table_count_then(table, watch);
+        return;
+    }
+    const struct view_table *stored = view_find_table(table->store->view, table->id);
+    const struct partition *partition =
+        partitions_find(&table->store->view->version->partitions, table->id,
+                        buffer_slice(&table->partitions.items[index].prefix));
+    struct count_job *count = create_count(
+        table, partition != NULL ? (size_t)(partition - stored->definitions) : 0, watch);
+    count->must_count_stored = partition != NULL;
+    LIST_FOR_EACH (at, &table->changes) {
+        const cached_row_list *rows = &changes_of(at)->rows;
+        for (size_t i = 0; i < rows->count; i++) {
+            const struct cached_row *row = rows->items[i];
+            if (!row->indexed || table_partition_of(table, cached_row_view(row).key) != index)
+                continue;
+            count->added.rows += row->tag != 0;
+            if (partition != NULL)
+                VECTOR_PUSH(&count->replacing, numbered_digest_of(cached_row_digest(row), 0));
+        }
+    }
+    workers_submit(count->store->workers, LANE_QUERY, &count->job);
+}
+
+/* ---- Estimating ---- */
 
 /* Goes by the locators alone, which are seldom wrong. */
 static void sample(const struct table *table, struct changes *changes)
@@ -87,8 +241,8 @@ static void sample(const struct table *table, struct changes *changes)
     size_t end = MIN_OF(changes->unsettled.count, changes->sampled + SAMPLES_PER_ESTIMATE);
     for (; changes->sampled < end; changes->sampled++) {
         struct digest digest = numbered_digest_value(changes->unsettled.items[changes->sampled]);
-        struct probe probe = probe_for(table->stored, digest);
-        if (probe_next(&probe)) {
+        struct probe probe = probe_anywhere(table->stored, digest);
+        if (probe_next(&probe) && !bitmap_has(probe.segment->segment->tombstones, probe.row)) {
             changes->sampled_replacing++;
             changes->sampled_expiring += bitmap_has(probe.segment->segment->expiring, probe.row);
         }

@@ -35,6 +35,7 @@ struct due_loader {
     VECTOR(struct due_progress) progress;
     int64_t due_after_these;
     size_t items_read;
+    struct finder finder;
     struct error trouble;
 
     size_t rows_done;
@@ -53,6 +54,25 @@ static void keep_row(struct due_loader *loader, uint32_t table, const struct row
     VECTOR_PUSH(&loader->rows, (struct loaded_row){table, digest, loader->bytes.size, *row});
     buffer_append(&loader->bytes, row->key);
     buffer_append(&loader->bytes, row->payload);
+}
+
+/* STATUS_NOT_FOUND if a log hides the row: that has a due list of its own. */
+static enum status make_present(struct due_loader *loader, const struct view_segment *stored,
+                                uint32_t number, struct row *row)
+{
+    struct finder *finder = &loader->finder;
+    if (stored->partition->logs.count > 0) {
+        struct row newest;
+        struct probe probe =
+            probe_within(stored->partition, digest_of(&loader->store->secret, row->key));
+        bool may_be_hidden = probe_next(&probe) && (probe.segment != stored || probe.row != number);
+        enum status st = may_be_hidden
+                             ? finder_locate(finder, &probe, row->key, &newest, &loader->trouble)
+                             : STATUS_OK;
+        if (st != STATUS_OK || probe.segment != stored)
+            return st != STATUS_OK ? st : STATUS_NOT_FOUND;
+    }
+    return patcher_apply(&finder->patcher, stored, number, row, &loader->trouble);
 }
 
 /* What cannot be read is passed over: the key still expires when somebody asks for it. */
@@ -77,8 +97,9 @@ static struct due_progress load_segment(struct due_loader *loader,
         }
         struct row row;
         loader->items_read++;
-        if (row_reader_get(&rows, item.row, &row, &loader->trouble) == STATUS_OK)
-            keep_row(loader, stored->member->table, &row);
+        if (row_reader_get(&rows, item.row, &row, &loader->trouble) == STATUS_OK &&
+            make_present(loader, stored, item.row, &row) == STATUS_OK)
+            keep_row(loader, stored->member->run.table, &row);
     }
     array_reader_free(&items);
     row_reader_free(&rows);
@@ -99,6 +120,7 @@ static void load_due_rows(struct job *job)
         }
         loader->due_after_these = MIN_OF(loader->due_after_these, next_due);
     }
+    finder_clear(&loader->finder);
 }
 
 /* ---- On the command thread ---- */
@@ -150,16 +172,6 @@ void due_loader_destroy(struct due_loader *loader)
 static bool is_due(const struct cached_row *row, int64_t now)
 {
     return row->tag != 0 && row->due != 0 && row->due <= now;
-}
-
-static struct table *table_with_id(const struct store *store, uint32_t id)
-{
-    for (size_t i = 0; i < store->cache.shelves.count; i++) {
-        struct table *table = table_on_shelf(store, (uint16_t)i);
-        if (table != NULL && table->id == id)
-            return table;
-    }
-    return NULL;
 }
 
 /* The loaded rows are of the current version, so one that is not cached has not changed since. */

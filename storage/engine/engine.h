@@ -8,7 +8,8 @@
 #include "storage/engine/batch.h"
 #include "storage/log/wal.h"
 #include "storage/pages.h"
-#include "storage/segment/reader.h"
+#include "storage/partition.h"
+#include "storage/read/finder.h"
 #include "storage/segment/writer.h"
 #include "storage/store.h"
 #include "storage/table.h"
@@ -24,6 +25,14 @@ struct table {
     struct link changes;             /* all that are not flushed */
     uint32_t dropped_in;             /* the epoch; 0 while it is in use */
     struct link dropped_link;
+
+    /* partitions.c: as they are to be from the next flush on. Reads go by those of the view. */
+    partition_list partitions;
+
+    /* counts.c: with logs, the exact count of one version. */
+    bool is_counted;
+    uint64_t counted_version;
+    struct count_gain counted;
 };
 
 struct store {
@@ -59,8 +68,10 @@ struct store {
 
     /* fetch.c */
     struct store_waiter *waiter;
-    struct row_reader reader;
+    struct finder finder;
+    struct read_tally disk_reads;
     struct block fetched_block;
+    struct buffer patch_scratch;
 
     /* logging.c */
     struct wal *wal;
@@ -86,6 +97,12 @@ struct store {
     int64_t volume_checked_at;
     struct error volume_failure;
 };
+
+/* The store that has the workers: itself, unless it is a reader. */
+static inline struct store *store_root(struct store *store)
+{
+    return store->parent != NULL ? store->parent : store;
+}
 
 /* ---- store.c ---- */
 
@@ -114,11 +131,22 @@ void space_begin_turn(struct store *store);
 /* NULL if that shelf's table has been dropped. */
 struct table *table_on_shelf(const struct store *store, uint16_t shelf);
 
+/* NULL if it is not open. */
+struct table *table_with_id(const struct store *store, uint32_t id);
+
+/* The partitions of all open tables. */
+void tables_list_partitions(const struct store *store, partition_list *partitions);
+
 void tables_follow_view(struct store *store);
 
 /* Frees some rows of dropped tables. Returns whether more could be freed now. */
 bool tables_sweep(struct store *store);
 void tables_free(struct store *store);
+
+/* ---- counts.c ---- */
+
+/* Before the view of a flushed batch is swapped in. */
+void counts_follow_flush(struct store *store, const struct batch *batch, uint64_t version);
 
 /* ---- fetch.c ---- */
 

@@ -4,7 +4,6 @@
  * has changed meanwhile, and one of those is true after any write to the key; so it cannot install
  * a stale row. It reports no error either: the command is run again in line, and meets it there. */
 #include "storage/engine/engine.h"
-#include "storage/mow/probe.h"
 
 enum {
     MAX_READS_PER_WAITER = 256,
@@ -21,6 +20,13 @@ struct fetch {
     struct table *table; /* good for as long as the view is current; NULL for a bare extent */
     struct probe probe;
     uint32_t block;
+
+    /* Once the row has been read, and while its patches are. */
+    bool patching;
+    struct delta_probe deltas;
+    struct row row;
+    struct buffer payload;
+
     size_t key_size;
     char key[];
 };
@@ -36,47 +42,28 @@ struct cached_row *cache_stored_row(struct table *table, struct digest digest,
     return cached;
 }
 
-static void count_read(struct store *store, size_t size)
+static struct partition_traffic *traffic_of(struct table *table, struct slice key)
 {
-    store->counters.disk_reads++;
-    store->counters.disk_read_bytes += size;
+    return &table->partitions.items[table_partition_of(table, key)].traffic;
 }
 
 /* ---- In line ---- */
 
-/* Tries the probe's candidate and those after it. `*row` is borrowed from the store's reader. */
-static enum status read_candidates(struct store *store, struct probe *probe, struct slice key,
-                                   struct row *row)
+static enum status read_in_line(struct table *table, struct probe *probe, const struct row_key *key,
+                                struct cached_row **out)
 {
-    struct row_reader *reader = &store->reader;
-    do {
-        const struct segment *segment = probe->segment->segment;
-        if (reader->segment != segment)
-            row_reader_start(reader, segment, segment->row_count);
-
-        /* Pages asked for in order are being walked: read further ahead each time. */
-        struct extent before = reader->window.last_read;
-        struct extent wanted = segment_block_extent(segment, segment_block_of(segment, probe->row));
-        bool walking = segment_holds_pages(segment) && wanted.offset >= before.offset &&
-                       wanted.offset <= before.offset + before.size;
-        reader->window.read_ahead = walking ? MIN_OF(2 * before.size, 256 * KIB) : 0;
-
-        enum status st = row_reader_get(reader, probe->row, row, &store->error);
-        if (reader->window.last_read.offset != before.offset)
-            count_read(store, reader->window.last_read.size);
-        if (st != STATUS_OK || slice_equal(row->key, key))
-            return st;
-    } while (probe_next(probe));
-    return STATUS_NOT_FOUND;
-}
-
-static void shrink_reader(struct store *store)
-{
-    struct row_reader *reader = &store->reader;
-    if (reader->window.bytes.capacity + reader->block.unpacked.capacity > KEPT_BUFFER_SIZE) {
-        row_reader_free(reader);
-        *reader = (struct row_reader){0};
-    }
+    struct store *store = table->store;
+    struct finder *finder = &store->finder;
+    uint64_t reads_before = store->disk_reads.reads;
+    struct row row;
+    enum status st = finder_get(finder, probe, key->bytes, &row, &store->error);
+    if (st == STATUS_OK)
+        *out = cache_stored_row(table, key->digest, &row);
+    traffic_of(table, key->bytes)->reads += store->disk_reads.reads - reads_before;
+    if (finder->rows.window.bytes.capacity + finder->rows.block.unpacked.capacity >
+        KEPT_BUFFER_SIZE)
+        finder_clear(finder);
+    return st;
 }
 
 enum status table_locate(struct table *table, const struct row_key *key,
@@ -89,14 +76,19 @@ enum status table_locate(struct table *table, const struct row_key *key,
         return cached->tag != 0 ? STATUS_OK : STATUS_NOT_FOUND;
 
     struct row row;
-    struct probe probe = probe_for(table->stored, key->digest);
-    enum status st =
-        probe_next(&probe) ? read_candidates(store, &probe, key->bytes, &row) : STATUS_NOT_FOUND;
-    if (st == STATUS_OK) {
-        const struct member *member = probe.segment->member;
-        *location = (struct row_location){true, member->rowset, member->id, probe.row};
-    }
-    return st;
+    struct probe probe = probe_for(table->stored, key->bytes, key->digest);
+    enum status st = probe_next(&probe)
+                         ? finder_locate(&store->finder, &probe, key->bytes, &row, &store->error)
+                         : STATUS_NOT_FOUND;
+    if (st != STATUS_OK)
+        return st;
+    const struct member *member = probe.segment->member;
+    *location = (struct row_location){true, member->run.kind == RUN_LOG, member->run.id, member->id,
+                                      .row = probe.row};
+    struct delta_probe deltas = delta_probe_for(probe.segment, probe.row);
+    while (location->delta_count < LOCATION_MAX_FILES && delta_probe_next(&deltas))
+        location->deltas[location->delta_count++] = deltas.segment->member->id;
+    return STATUS_OK;
 }
 
 /* ---- In the background ---- */
@@ -111,6 +103,7 @@ static void end_fetch(struct fetch *fetch, bool failed)
     struct store_waiter *waiter = fetch->waiter;
     link_remove(&fetch->waiter_link);
     store_retire_view(fetch->store, fetch->view);
+    buffer_free(&fetch->payload);
     free(fetch);
     if (waiter == NULL)
         return;
@@ -123,14 +116,16 @@ static void read_extent(struct fetch *fetch, struct file *file, struct extent ex
 {
     fetch->read.file = file;
     fetch->read.extent = extent;
-    count_read(fetch->store, extent.size);
+    fetch->store->disk_reads.reads++;
+    fetch->store->disk_reads.bytes += extent.size;
     reads_add(fetch->store->reads, &fetch->read);
 }
 
-static void read_candidate(struct fetch *fetch)
+static void read_block(struct fetch *fetch, const struct view_segment *stored, uint32_t row)
 {
-    const struct segment *segment = fetch->probe.segment->segment;
-    fetch->block = segment_block_of(segment, fetch->probe.row);
+    const struct segment *segment = stored->segment;
+    traffic_of(fetch->table, slice_of(fetch->key, fetch->key_size))->reads++;
+    fetch->block = segment_block_of(segment, row);
     read_extent(fetch, segment->file, segment_block_extent(segment, fetch->block));
 }
 
@@ -150,6 +145,48 @@ static void count_fetched(const struct fetch *fetch, const struct cached_row *ro
     waiter->overflowed = waiter->fetched_bytes > cache_row_limit(&fetch->store->cache) / 4;
 }
 
+/* Goes on to the row's next record of patches, or else caches it. */
+static enum status take_row(struct fetch *fetch, const struct row *row)
+{
+    if (!delta_probe_next(&fetch->deltas)) {
+        count_fetched(fetch, cache_stored_row(fetch->table, fetch->probe.digest, row));
+        return STATUS_OK;
+    }
+    if (!fetch->patching) {
+        fetch->patching = true;
+        fetch->row = *row;
+        fetch->row.key = slice_of(fetch->key, fetch->key_size);
+        buffer_append(&fetch->payload, row->payload);
+    }
+    read_block(fetch, fetch->deltas.segment, fetch->deltas.row);
+    return STATUS_WAIT;
+}
+
+static enum status take_candidate(struct fetch *fetch, struct row *row)
+{
+    struct probe *probe = &fetch->probe;
+    if (slice_equal(row->key, slice_of(fetch->key, fetch->key_size))) {
+        fetch->deltas = delta_probe_for(probe->segment, probe->row);
+        return take_row(fetch, row);
+    }
+    if (probe_next(probe)) {
+        read_block(fetch, probe->segment, probe->row);
+        return STATUS_WAIT;
+    }
+    /* A tombstone, so that the command does not ask again. */
+    count_fetched(fetch, cache_stored_row(fetch->table, probe->digest, &(struct row){0}));
+    return STATUS_OK;
+}
+
+static enum status take_record(struct fetch *fetch, const struct row *record, struct error *err)
+{
+    struct store *store = fetch->store;
+    enum status st = apply_record(&fetch->payload, &store->fetched_block, record->payload,
+                                  &store->patch_scratch, err);
+    fetch->row.payload = buffer_slice(&fetch->payload);
+    return st == STATUS_OK ? take_row(fetch, &fetch->row) : st;
+}
+
 static void take_block(struct read *read, const char *bytes)
 {
     struct fetch *fetch = CONTAINER_OF(read, struct fetch, read);
@@ -157,24 +194,20 @@ static void take_block(struct read *read, const char *bytes)
         end_fetch(fetch, bytes == NULL);
         return;
     }
+    const struct view_segment *stored =
+        fetch->patching ? fetch->deltas.segment : fetch->probe.segment;
+    uint32_t number = fetch->patching ? fetch->deltas.row : fetch->probe.row;
     struct block *block = &fetch->store->fetched_block;
     struct error ignored;
     struct row row;
-    enum status st =
-        block_open(block, fetch->probe.segment->segment, fetch->block, bytes, &ignored);
+    enum status st = block_open(block, stored->segment, fetch->block, bytes, &ignored);
     if (st == STATUS_OK)
-        st = block_get_row(block, fetch->probe.row, &row, &ignored);
-    if (st == STATUS_OK && !slice_equal(row.key, slice_of(fetch->key, fetch->key_size))) {
-        if (probe_next(&fetch->probe)) {
-            read_candidate(fetch);
-            return;
-        }
-        row = (struct row){0}; /* a tombstone, so that the command does not ask again */
-    }
+        st = block_get_row(block, number, &row, &ignored);
     if (st == STATUS_OK)
-        count_fetched(fetch, cache_stored_row(fetch->table, fetch->probe.digest, &row));
+        st = fetch->patching ? take_record(fetch, &row, &ignored) : take_candidate(fetch, &row);
     buffer_reset(&block->unpacked, KEPT_BUFFER_SIZE);
-    end_fetch(fetch, st != STATUS_OK);
+    if (st != STATUS_WAIT)
+        end_fetch(fetch, st != STATUS_OK);
 }
 
 /* NULL if the waiter has enough under way: it will ask again when those have ended. */
@@ -218,29 +251,30 @@ void fetch_extent(struct store *store, struct file *file, struct extent extent)
         read_extent(fetch, file, extent);
 }
 
+static void count_miss(struct table *table, struct slice key)
+{
+    table->store->counters.cache_misses++;
+    traffic_of(table, key)->misses++;
+}
+
 enum status fetch_row(struct table *table, const struct row_key *key, struct cached_row **out)
 {
     struct store *store = table->store;
-    struct probe probe = probe_for(table->stored, key->digest);
+    struct probe probe = probe_for(table->stored, key->bytes, key->digest);
     if (!probe_next(&probe))
         return STATUS_NOT_FOUND;
 
     if (store->waiter == NULL) {
-        struct row row;
-        store->counters.cache_misses++;
-        enum status st = read_candidates(store, &probe, key->bytes, &row);
-        if (st == STATUS_OK)
-            *out = cache_stored_row(table, key->digest, &row);
-        shrink_reader(store);
-        return st;
+        count_miss(table, key->bytes);
+        return read_in_line(table, &probe, key, out);
     }
     struct fetch *fetch =
         is_under_way(store->waiter, table, key->digest) ? NULL : begin_fetch(store, key->bytes);
     if (fetch != NULL) {
-        store->counters.cache_misses++;
+        count_miss(table, key->bytes);
         fetch->table = table;
         fetch->probe = probe;
-        read_candidate(fetch);
+        read_block(fetch, probe.segment, probe.row);
     }
     return STATUS_WAIT;
 }

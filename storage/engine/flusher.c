@@ -3,7 +3,7 @@
 #include <assert.h>
 
 #include "storage/engine/compactor.h"
-#include "storage/mow/flush.h"
+#include "storage/modes/flush.h"
 
 enum {
     /* Either of these takes a few seconds to replay. */
@@ -85,6 +85,7 @@ static void append_numbers(number_list *to, const number_list *from)
 static struct version *draft_for(const struct batch *batch, const struct version *base)
 {
     struct version *draft = version_draft(base);
+    draft->facts.number++;
     draft->provisional = batch->provisional;
     if (!batch->provisional) {
         draft->facts.logged = batch->facts.logged;
@@ -110,7 +111,7 @@ static void flush_batch(struct job *job)
 
     const struct view *base = manifest_latest(store->manifest);
     struct version *draft = draft_for(batch, base->version);
-    enum status st = mow_flush(flush, base, draft, err);
+    enum status st = flush_to_draft(flush, base, draft, err);
     if (st == STATUS_OK && !batch->provisional && batch->facts.logged)
         st = wal_secure(store->wal, batch->facts.log_position, err);
     if (st != STATUS_OK) {
@@ -138,7 +139,10 @@ static void start_next_flush(struct flusher *flusher)
     struct batch *batch = batch_of(flusher->frozen.next);
     struct flush *flush = &flusher->flush;
     flush->tables.count = flush->dropped_tables.count = 0;
+    flush->partitions = &batch->partitions;
     flush->bytes_written = 0;
+    struct store_space space = flusher->store->space;
+    flush->spare_bytes = space.limit - MIN_OF(space.used, space.limit);
     for (size_t i = 0; i < batch->tables.count; i++) {
         struct changes *changes = batch->tables.items[i];
         if (changes->table->dropped_in != batch->epoch)
@@ -178,6 +182,7 @@ static void finish_watches_up_to(struct flusher *flusher, uint32_t epoch)
         if (watch->epoch > epoch)
             return;
         link_remove(&watch->link);
+        watch->result = store_version(flusher->store);
         watch->done(watch, NULL);
     }
 }
@@ -219,6 +224,7 @@ static void end_flush(struct job *job)
     bool committed = !flusher->batch->provisional;
     flusher->failing = false;
     store->counters.flushes++;
+    counts_follow_flush(store, flusher->batch, flusher->result->version->facts.number);
     retire_batch(flusher, flusher->batch);
     store_swap_view(store, flusher->result);
     if (committed)
@@ -237,6 +243,7 @@ static void freeze(struct flusher *flusher)
         table->open_changes = NULL;
         table->shelf.open_rows = NULL;
     }
+    tables_list_partitions(store, &batch->partitions);
     link_append(&flusher->frozen, &batch->link);
     store->open = batch_create(batch->epoch + 1);
     store->open->frees_disk = batch->provisional && batch->frees_disk;

@@ -251,9 +251,16 @@ char *table_put(struct table *table, const struct row_key *key, const struct row
 
 void table_delete(struct table *table, const struct row_key *key)
 {
-    /* A tombstone needs no key, as the digest alone identifies it. */
-    struct row_key nameless = {SLICE(""), key->digest};
-    put_row(table, &nameless, find_cached(table, key->digest), &(struct row_shape){0});
+    put_row(table, key, find_cached(table, key->digest), &(struct row_shape){0});
+}
+
+void table_touch(struct table *table, const struct row_key *key)
+{
+    const struct cached_row *row = find_cached(table, key->digest);
+    if (row->epoch != table->store->open->epoch)
+        (void)table_put(
+            table, key,
+            &(struct row_shape){row->payload_size, row->payload_size, row->due, .tag = row->tag});
 }
 
 bool table_peek(const struct table *table, const struct row_key *key, struct row *row)

@@ -1,7 +1,8 @@
 /* Scanning a table. Digests are uniform, so a range that holds about the wanted number of rows can
- * be computed. Its rows are then the live ones of each rowset, taken in turn, and the changed ones
- * in the cache: nothing is merged or sorted. */
+ * be computed. Its rows are then those of each partition, and the changed ones in the cache:
+ * nothing is sorted. */
 #include "storage/engine/engine.h"
+#include "storage/read/walk.h"
 
 #define POSITION_SHIFT (64 - SCAN_POSITION_BITS)
 #define POSITION_END ((uint64_t)1 << SCAN_POSITION_BITS)
@@ -13,10 +14,10 @@ struct scan {
     uint32_t flushed_epoch; /* of that view */
     bool has_changes;
 
-    struct digest first, last;
+    struct digest_range range;
     row_visitor visit;
     void *context;
-    struct row_reader reader;
+    struct walk walk;
     cached_row_list changed;
     uint64_t visited;
 };
@@ -28,42 +29,18 @@ static bool is_shadowed(const struct scan *scan, struct digest digest)
     return cached != NULL && cached->epoch > scan->flushed_epoch;
 }
 
-static enum status scan_segment(struct scan *scan, const struct view_segment *stored)
+static enum status visit_stored(void *context, struct digest digest, const struct row *row)
 {
-    struct store *store = scan->table->store;
-    struct row_range range = segment_rows_between(stored->segment, scan->first, scan->last);
-    if (range.first < range.end)
-        row_reader_start(&scan->reader, stored->segment, range.end);
-    for (uint32_t number = range.first; number < range.end; number++) {
-        if (bitmap_has(stored->dead, number))
-            continue;
-        struct row row;
-        enum status st = row_reader_get(&scan->reader, number, &row, &store->error);
-        if (st == STATUS_WAIT)
-            fetch_extent(store, stored->segment->file, scan->reader.window.last_read);
-        if (st != STATUS_OK)
-            return st;
-
-        struct digest digest = digest_of(&store->secret, row.key);
-        if (digest_less(digest, scan->first) || digest_less(scan->last, digest) ||
-            is_shadowed(scan, digest))
-            continue;
-        scan->visited++;
-        st = scan->visit(scan->context, &row);
-        if (st != STATUS_OK)
-            return st;
-    }
-    return STATUS_OK;
+    struct scan *scan = context;
+    if (is_shadowed(scan, digest))
+        return STATUS_OK;
+    scan->visited++;
+    return scan->visit(scan->context, row);
 }
 
-static enum status scan_rowset(struct scan *scan, const struct view_rowset *rowset)
+static void fetch_stalled(void *context, const struct window *window)
 {
-    for (size_t i = view_rowset_seek(rowset, scan->first); i < rowset->segment_count; i++) {
-        enum status st = scan_segment(scan, &rowset->segments[i]);
-        if (st != STATUS_OK || !digest_less(rowset->segments[i].last, scan->last))
-            return st;
-    }
-    return STATUS_OK;
+    fetch_extent(((struct scan *)context)->table->store, window->file, window->last_read);
 }
 
 static bool gather_changed(void *context, struct cached_row *cached)
@@ -78,8 +55,8 @@ static bool gather_changed(void *context, struct cached_row *cached)
 static enum status scan_changed(struct scan *scan)
 {
     scan->changed.count = 0;
-    row_index_visit(&scan->table->shelf.index, scan->first.high, scan->last.high, gather_changed,
-                    scan);
+    row_index_visit(&scan->table->shelf.index, scan->range.first.high, scan->range.last.high,
+                    gather_changed, scan);
     enum status st = STATUS_OK;
     for (size_t i = 0; i < scan->changed.count && st == STATUS_OK; i++) {
         struct row row = cached_row_view(scan->changed.items[i]);
@@ -91,13 +68,14 @@ static enum status scan_changed(struct scan *scan)
 
 static enum status scan_range(struct scan *scan, uint64_t from, uint64_t to)
 {
-    scan->first = (struct digest){from << POSITION_SHIFT, 0};
-    scan->last = (struct digest){(to << POSITION_SHIFT) - 1, UINT32_MAX};
+    scan->range = (struct digest_range){{from << POSITION_SHIFT, 0},
+                                        {(to << POSITION_SHIFT) - 1, UINT32_MAX}};
 
-    /* After a read that must wait, go on, so that all rowsets' reads are under way together. */
+    /* After a read that must wait, go on, so that all partitions' reads are under way together. */
     bool waiting = false;
-    for (size_t i = 0; scan->stored != NULL && i < scan->stored->rowset_count; i++) {
-        enum status st = scan_rowset(scan, &scan->stored->rowsets[i]);
+    for (size_t i = 0; scan->stored != NULL && i < scan->stored->partition_count; i++) {
+        enum status st = walk_partition(&scan->walk, &scan->stored->partitions[i], scan->range,
+                                        &scan->table->store->error);
         if (st != STATUS_OK && st != STATUS_WAIT)
             return st;
         waiting |= st == STATUS_WAIT;
@@ -119,10 +97,12 @@ enum status table_scan(struct table *table, uint64_t *position, uint64_t count, 
         .has_changes = link_is_linked(&table->changes),
         .visit = visit,
         .context = context,
-        .reader.window.read_ahead = 256 * KIB,
-        .reader.window.mode = store->waiter != NULL ? READ_CACHED : READ_BLOCKING,
+        .walk = {&store->secret, visit_stored, store->waiter != NULL ? fetch_stalled : NULL,
+                 .context = &scan},
     };
-    uint64_t rows = table_estimate(table).rows;
+    /* Logs are read whatever they hide, and the estimate of them may be far too low. */
+    uint64_t rows =
+        MAX_OF(table_estimate(table).rows, table->stored != NULL ? table->stored->log_rows / 4 : 0);
     uint64_t width = count >= rows ? POSITION_END : (POSITION_END / rows + 1) * MAX_OF(count, 1U);
 
     enum status st = STATUS_OK;
@@ -137,7 +117,7 @@ enum status table_scan(struct table *table, uint64_t *position, uint64_t count, 
     if (st == STATUS_OK)
         *position = from < POSITION_END ? from : 0;
     VECTOR_FREE(&scan.changed);
-    row_reader_free(&scan.reader);
+    walk_free(&scan.walk);
     store_retire_view(store, scan.view);
     return st;
 }

@@ -48,7 +48,7 @@ void store_swap_view(struct store *store, struct view *view)
 {
     struct view *old = store->view;
     store->view = view;
-    store->reader.segment = NULL; /* it may be about to go */
+    finder_clear(&store->finder); /* its segments may be about to go */
     tables_follow_view(store);
     due_loader_follow_view(store->due);
     store_retire_view(store, old);
@@ -73,6 +73,7 @@ static struct store *store_create(size_t cache_limit)
     struct store *store = xcalloc(1, sizeof *store);
     cache_init(&store->cache, MAX_OF(cache_limit, SMALLEST_CACHE));
     link_init(&store->dropped_tables);
+    finder_tally(&store->finder, &store->disk_reads);
     store->open = batch_create(1);
     return store;
 }
@@ -141,7 +142,7 @@ struct store *store_open_reader(struct store *store, size_t cache_limit)
     struct store *reader = store_create(cache_limit);
     reader->parent = store;
     start_from(reader, store->view);
-    deletes_pin(store->deletes, store_version(reader));
+    deletes_pin(store->deletes, reader->view->version->revision);
     return reader;
 }
 
@@ -171,7 +172,7 @@ static void close_background(struct store *store)
 void store_close(struct store *store)
 {
     if (store->parent != NULL) {
-        deletes_unpin(store->parent->deletes, store_version(store));
+        deletes_unpin(store->parent->deletes, store->view->version->revision);
         store_retire_view(store->parent, store->view);
     } else {
         close_background(store);
@@ -179,7 +180,8 @@ void store_close(struct store *store)
     batch_free(store->open);
     tables_free(store);
     cache_destroy(&store->cache);
-    row_reader_free(&store->reader);
+    finder_clear(&store->finder);
+    buffer_free(&store->patch_scratch);
     block_free(&store->fetched_block);
     VECTOR_FREE(&store->borrowed);
     VECTOR_FREE(&store->holds);
@@ -271,7 +273,7 @@ void store_get_stats(const struct store *store, struct store_stats *stats)
     struct deletes_stats bitmaps = deletes_get_stats(store->deletes);
     *stats = store->counters;
     stats->version = store_version(store);
-    stats->rowsets = view->rowset_count;
+    stats->rowsets = view->run_count;
     stats->segments = view->segment_count;
     stats->live_rows = view->totals.live_rows;
     stats->dead_rows = view->totals.dead_rows;
@@ -286,6 +288,8 @@ void store_get_stats(const struct store *store, struct store_stats *stats)
     stats->cache_resident = arena_resident(&cache->arena);
     stats->cached_rows = cache->row_count;
     stats->changed_bytes = cache->unflushed_bytes;
+    stats->disk_reads = store->disk_reads.reads;
+    stats->disk_read_bytes = store->disk_reads.bytes;
     stats->evictions = cache->evictions;
     stats->bitmap_cache_hits = bitmaps.hits;
     stats->bitmap_cache_misses = bitmaps.misses;
@@ -297,5 +301,6 @@ void store_get_stats(const struct store *store, struct store_stats *stats)
 void store_reset_stats(struct store *store)
 {
     store->counters = (struct store_stats){0};
+    store->disk_reads = (struct read_tally){0};
     store->cache.evictions = 0;
 }

@@ -19,21 +19,32 @@ static struct table *add_table(struct store *store, uint32_t id)
     struct table *table = xcalloc(1, sizeof *table);
     table->store = store;
     table->id = id;
-    table->stored = view_find_table(store->view, id);
+    table->stored = view_find_rows(store->view, id);
+    const struct view_table *stored = view_find_table(store->view, id);
+    for (size_t i = 0; stored != NULL && i < stored->partition_count; i++)
+        partitions_add(&table->partitions, &stored->definitions[i]);
+    if (stored == NULL)
+        partitions_add(&table->partitions, &(struct partition){.table = id});
     link_init(&table->changes);
     link_init(&table->dropped_link);
     cache_add_shelf(&store->cache, &table->shelf, id == PAGES_TABLE);
     return table;
 }
 
-struct table *table_open(struct store *store, uint32_t id)
+struct table *table_with_id(const struct store *store, uint32_t id)
 {
     for (size_t i = 0; i < store->cache.shelves.count; i++) {
         struct table *table = table_on_shelf(store, (uint16_t)i);
         if (table != NULL && table->id == id)
             return table;
     }
-    return add_table(store, id);
+    return NULL;
+}
+
+struct table *table_open(struct store *store, uint32_t id)
+{
+    struct table *table = table_with_id(store, id);
+    return table != NULL ? table : add_table(store, id);
 }
 
 struct table *table_create(struct store *store)
@@ -48,8 +59,7 @@ uint32_t table_id(const struct table *table)
 
 static void free_table(struct table *table)
 {
-    while (!cache_remove_shelf(&table->store->cache, &table->shelf)) {
-    }
+    partitions_free(&table->partitions);
     free(table);
 }
 
@@ -59,6 +69,8 @@ void table_drop(struct table *table)
     store->waiter = NULL;
     if (table->stored == NULL && !link_is_linked(&table->changes) &&
         table->shelf.index.part_count == 0) {
+        while (!cache_remove_shelf(&store->cache, &table->shelf)) {
+        }
         free_table(table);
         return;
     }
@@ -71,12 +83,32 @@ void table_drop(struct table *table)
     store->open->change_count++;
 }
 
+struct table *table_replace(struct table *old)
+{
+    struct table *table = table_create(old->store);
+    partitions_free(&table->partitions);
+    partitions_add_all(&table->partitions, &old->partitions);
+    for (size_t i = 0; i < table->partitions.count; i++)
+        table->partitions.items[i].table = table->id;
+    table_drop(old);
+    return table;
+}
+
+void tables_list_partitions(const struct store *store, partition_list *partitions)
+{
+    for (size_t i = 0; i < store->cache.shelves.count; i++) {
+        const struct table *table = table_on_shelf(store, (uint16_t)i);
+        if (table != NULL)
+            partitions_add_all(partitions, &table->partitions);
+    }
+}
+
 void tables_follow_view(struct store *store)
 {
     for (size_t i = 0; i < store->cache.shelves.count; i++) {
         struct table *table = any_table_on_shelf(store, i);
         if (table != NULL)
-            table->stored = view_find_table(store->view, table->id);
+            table->stored = view_find_rows(store->view, table->id);
     }
 }
 
@@ -92,7 +124,7 @@ bool tables_sweep(struct store *store)
         if (cache_remove_shelf(&store->cache, &table->shelf)) {
             link_pop(&store->dropped_tables);
             store->dropped_count--;
-            free(table);
+            free_table(table);
         }
     }
     return true;
@@ -103,8 +135,9 @@ void tables_free(struct store *store)
     /* The rows go with the arena, all at once. */
     for (size_t i = 0; i < store->cache.shelves.count; i++) {
         struct table *table = any_table_on_shelf(store, i);
-        if (table != NULL)
-            free(table->shelf.index.entries);
-        free(table);
+        if (table == NULL)
+            continue;
+        free(table->shelf.index.entries);
+        free_table(table);
     }
 }

@@ -95,6 +95,28 @@ uint32_t bitmap_count_common(const struct bitmap *a, const struct bitmap *b)
     return a == NULL || b == NULL ? 0 : (uint32_t)roaring_bitmap_and_cardinality(a->rows, b->rows);
 }
 
+uint32_t bitmap_count_range(const struct bitmap *bitmap, uint32_t first, uint32_t end)
+{
+    if (bitmap == NULL || first >= end)
+        return 0;
+    uint64_t before = first > 0 ? roaring_bitmap_rank(bitmap->rows, first - 1) : 0;
+    return (uint32_t)(roaring_bitmap_rank(bitmap->rows, end - 1) - before);
+}
+
+uint32_t bitmap_first_absent(const struct bitmap *bitmap)
+{
+    uint32_t low = 0;
+    uint32_t high = bitmap_count(bitmap);
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (bitmap_count_range(bitmap, 0, middle + 1) == middle + 1)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 size_t bitmap_memory(const struct bitmap *bitmap)
 {
     return bitmap == NULL ? 0 : roaring_bitmap_portable_size_in_bytes(bitmap->rows);

@@ -28,7 +28,11 @@ struct bitmap *bitmap_copy(const struct bitmap *bitmap);
 bool bitmap_has(const struct bitmap *bitmap, uint32_t row);
 uint32_t bitmap_count(const struct bitmap *bitmap);
 uint32_t bitmap_count_common(const struct bitmap *a, const struct bitmap *b);
+uint32_t bitmap_count_range(const struct bitmap *bitmap, uint32_t first, uint32_t end);
 size_t bitmap_memory(const struct bitmap *bitmap);
+
+/* The lowest row that it lacks. */
+uint32_t bitmap_first_absent(const struct bitmap *bitmap);
 
 /* The rows in order: bitmap_count() of them. The caller frees the array. */
 uint32_t *bitmap_rows(const struct bitmap *bitmap);

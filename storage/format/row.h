@@ -23,7 +23,33 @@ static inline bool digest_less(struct digest a, struct digest b)
     return a.high != b.high ? a.high < b.high : a.low < b.low;
 }
 
-/* A tag is never 0. Its low six bits are the caller's; the engine reads these two. */
+/* Both ends are included. */
+struct digest_range {
+    struct digest first, last;
+};
+
+#define ALL_DIGESTS ((struct digest_range){{0, 0}, {UINT64_MAX, UINT32_MAX}})
+
+static inline struct digest digest_after(struct digest digest)
+{
+    return (struct digest){digest.high + (digest.low == UINT32_MAX), digest.low + 1};
+}
+
+/* One of `count` equal pieces of a range. */
+static inline struct digest_range digest_range_piece(struct digest_range range, uint64_t index,
+                                                     uint64_t count)
+{
+    uint64_t width = (range.last.high - range.first.high) / count;
+    struct digest_range piece = range;
+    if (index > 0)
+        piece.first = (struct digest){range.first.high + index * width + 1, 0};
+    if (index + 1 < count)
+        piece.last = (struct digest){range.first.high + (index + 1) * width, UINT32_MAX};
+    return piece;
+}
+
+/* A tag of 0 makes a row a tombstone, which says that the key is absent. The low six bits are the
+ * caller's; the engine reads these two. */
 enum {
     /* The due time is only that of a part of the value, so the row does not count as expiring. */
     ROW_PART_DUE = 0x40,

@@ -36,6 +36,12 @@ typedef VECTOR(uint64_t) number_list;
 /* For qsort() and bsearch(). */
 int compare_numbers(const void *a, const void *b);
 
+static inline bool number_list_has(const number_list *sorted, uint64_t number)
+{
+    return sorted->count > 0 &&
+           bsearch(&number, sorted->items, sorted->count, sizeof number, compare_numbers) != NULL;
+}
+
 /* Appends the numbers of the files with this suffix, and sorts the list. */
 MUST_CHECK enum status folder_list(const struct folder *folder, const char *suffix,
                                    number_list *numbers, struct error *err);

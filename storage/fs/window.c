@@ -13,6 +13,10 @@ static enum status refill(struct window *window, struct extent wanted, struct er
     size_t size = MAX_OF(wanted.size, MIN_OF(window->read_ahead, left));
     window->last_read = (struct extent){wanted.offset, size};
     window->bytes.size = 0;
+    if (window->tally != NULL) {
+        window->tally->reads++;
+        window->tally->bytes += size;
+    }
     enum status st = file_read(window->file, wanted.offset, buffer_reserve(&window->bytes, size),
                                size, window->mode, err);
     if (st == STATUS_OK)

@@ -10,11 +10,17 @@ struct extent {
     size_t size;
 };
 
+struct read_tally {
+    uint64_t reads;
+    uint64_t bytes;
+};
+
 struct window {
     struct file *file;
     size_t read_ahead; /* the size of a read, unless more is asked for or `end` comes first */
     uint64_t end;
     enum read_mode mode;
+    struct read_tally *tally; /* may be NULL */
 
     struct extent last_read; /* or, after STATUS_WAIT, what it tried to read */
     struct buffer bytes;

@@ -44,7 +44,7 @@ static bool decode_row(struct slice *rest, struct row *row)
     row->key = decode_bytes(&in, key >> 1);
     row->payload = decode_bytes(&in, payload_size);
     *rest = in.rest;
-    return !in.failed && row->tag != 0;
+    return !in.failed;
 }
 
 void block_compress(struct buffer *out, struct slice rows)

@@ -10,19 +10,20 @@
 
 /* A reader passes over kinds that it does not know. */
 enum section_kind {
-    SECTION_BLOCKS,   /* where each block starts, and its first row */
-    SECTION_LOCATOR,  /* not in a segment of pages */
-    SECTION_DIGESTS,  /* an array: each row's digest */
-    SECTION_DUE,      /* an array: the due time and number of each row that has one, by time */
-    SECTION_EXPIRING, /* a bitmap of the rows that count as expiring */
-    SECTION_OWNERS,   /* the number and value id of each row that owns pages */
+    SECTION_BLOCKS,     /* where each block starts, and its first row */
+    SECTION_LOCATOR,    /* not in an unhashed segment */
+    SECTION_DIGESTS,    /* an array: each row's digest */
+    SECTION_DUE,        /* an array: the due time and number of each row that has one, by time */
+    SECTION_EXPIRING,   /* a bitmap of the rows that count as expiring */
+    SECTION_OWNERS,     /* the number, digest and value id of each row that owns pages */
+    SECTION_TOMBSTONES, /* a bitmap of them; only in a log */
     SECTION_COUNT,
 };
 
 enum {
     BLOCK_TARGET_SIZE = 4096, /* before compression; a larger row has a block to itself */
     BLOCK_ENTRY_SIZE = 8,
-    OWNER_ENTRY_SIZE = 12,
+    OWNER_ENTRY_SIZE = 24,
     TRAILER_SIZE = 4 + SEAL_SIZE, /* the end of the footer: its size, and its seal */
 
     /* An array is sealed a sheet at a time, so that part of it can be read. */

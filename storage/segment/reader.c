@@ -46,6 +46,12 @@ void array_reader_start(struct array_reader *reader, const struct segment *segme
     window_move(&reader->window, segment->file, array.offset + array_size(array.count));
 }
 
+void array_reader_stop_at(struct array_reader *reader, uint32_t end)
+{
+    uint64_t sheets = (end + ITEMS_PER_SHEET - 1) / ITEMS_PER_SHEET;
+    reader->window.end = MIN_OF(reader->window.end, reader->array.offset + sheets * SHEET_SIZE);
+}
+
 static enum status read_sheet(struct array_reader *reader, uint32_t sheet, struct error *err)
 {
     uint32_t first = sheet * ITEMS_PER_SHEET;
@@ -81,8 +87,8 @@ enum status read_digest(struct array_reader *reader, uint32_t row, struct digest
                         struct error *err)
 {
     const char *item;
-    if (segment_holds_pages(reader->segment)) {
-        item = reader->segment->page_digests.data + (size_t)row * ARRAY_ITEM_SIZE;
+    if (segment_is_unhashed(reader->segment)) {
+        item = reader->segment->addresses.data + (size_t)row * ARRAY_ITEM_SIZE;
     } else {
         enum status st = read_item(reader, row, &item, err);
         if (st != STATUS_OK)

@@ -33,6 +33,9 @@ struct array_reader {
 void array_reader_start(struct array_reader *reader, const struct segment *segment,
                         struct array_section array);
 
+/* Reading ahead stops with the sheet of item `end` - 1. */
+void array_reader_stop_at(struct array_reader *reader, uint32_t end);
+
 /* From segment->digests. */
 MUST_CHECK enum status read_digest(struct array_reader *reader, uint32_t row, struct digest *digest,
                                    struct error *err);

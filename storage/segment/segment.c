@@ -111,32 +111,53 @@ static bool take_locator(struct segment *segment)
                         segment->row_count, segment->first.high, segment->last.high);
 }
 
-static bool take_expiring(struct segment *segment, struct slice bytes)
+static bool take_bitmap(const struct segment *segment, struct slice bytes, struct bitmap **rows)
 {
     struct decoder in = {.rest = bytes};
-    segment->expiring = bitmap_decode(decode_sized(&in), segment->row_count);
-    return segment->expiring != NULL;
+    *rows = bitmap_decode(decode_sized(&in), segment->row_count);
+    return *rows != NULL;
 }
 
 static bool take_owners(struct segment *segment, struct slice bytes)
 {
     struct decoder in = {.rest = bytes};
+    VECTOR_RESERVE(&segment->owners, bytes.size / OWNER_ENTRY_SIZE);
     while (in.rest.size >= OWNER_ENTRY_SIZE) {
-        uint32_t row = decode_u32(&in);
-        VECTOR_PUSH(&segment->owners, (struct page_owner){row, decode_u64(&in)});
+        struct page_owner owner = {.row = decode_u32(&in)};
+        owner.digest = decode_digest(&in);
+        owner.value = decode_u64(&in);
+        if (owner.row >= segment->row_count)
+            return false;
+        VECTOR_PUSH(&segment->owners, owner);
     }
     return decoder_finished(&in);
 }
 
-static enum status read_page_digests(struct segment *segment, struct extent array,
-                                     struct buffer *scratch, struct error *err)
+static bool take_section(struct segment *segment, enum section_kind kind, struct slice bytes)
+{
+    switch (kind) {
+    case SECTION_BLOCKS:
+        return take_blocks(segment);
+    case SECTION_LOCATOR:
+        return take_locator(segment);
+    case SECTION_EXPIRING:
+        return take_bitmap(segment, bytes, &segment->expiring);
+    case SECTION_TOMBSTONES:
+        return take_bitmap(segment, bytes, &segment->tombstones);
+    default:
+        return take_owners(segment, bytes);
+    }
+}
+
+static enum status read_addresses(struct segment *segment, struct extent array,
+                                  struct buffer *scratch, struct error *err)
 {
     enum status st = STATUS_OK;
-    buffer_reserve(&segment->page_digests, (size_t)segment->row_count * ARRAY_ITEM_SIZE);
+    buffer_reserve(&segment->addresses, (size_t)segment->row_count * ARRAY_ITEM_SIZE);
     for (size_t at = 0; at < array.size && st == STATUS_OK; at += SHEET_SIZE) {
         struct extent sheet = {array.offset + at, MIN_OF(array.size - at, (size_t)SHEET_SIZE)};
         st = read_sealed(segment, sheet, scratch, err);
-        buffer_append(&segment->page_digests, buffer_slice(scratch));
+        buffer_append(&segment->addresses, buffer_slice(scratch));
     }
     return st;
 }
@@ -148,20 +169,15 @@ static enum status read_section(struct segment *segment, enum section_kind kind,
                           : kind == SECTION_LOCATOR ? &segment->locator_bytes
                                                     : scratch;
     enum status st = read_sealed(segment, extent, into, err);
-    if (st != STATUS_OK)
-        return st;
-    bool sound = kind == SECTION_BLOCKS     ? take_blocks(segment)
-                 : kind == SECTION_LOCATOR  ? take_locator(segment)
-                 : kind == SECTION_EXPIRING ? take_expiring(segment, buffer_slice(into))
-                                            : take_owners(segment, buffer_slice(into));
-    return sound ? STATUS_OK
-                 : file_damaged(segment->file, extent.offset, "its index makes no sense", err);
+    if (st == STATUS_OK && !take_section(segment, kind, buffer_slice(into)))
+        return file_damaged(segment->file, extent.offset, "its index makes no sense", err);
+    return st;
 }
 
 static enum status read_index(struct segment *segment, struct error *err)
 {
     static const enum section_kind resident[] = {SECTION_BLOCKS, SECTION_LOCATOR, SECTION_EXPIRING,
-                                                 SECTION_OWNERS};
+                                                 SECTION_TOMBSTONES, SECTION_OWNERS};
     struct footer footer = {0};
     struct buffer scratch = {0};
     enum status st = read_footer(segment, &footer, &scratch, err);
@@ -171,7 +187,7 @@ static enum status read_index(struct segment *segment, struct error *err)
             st = read_section(segment, resident[i], extent, &scratch, err);
     }
     if (st == STATUS_OK && footer.sections[SECTION_LOCATOR].size == 0)
-        st = read_page_digests(segment, footer.sections[SECTION_DIGESTS], &scratch, err);
+        st = read_addresses(segment, footer.sections[SECTION_DIGESTS], &scratch, err);
     buffer_free(&scratch);
     return st;
 }
@@ -180,8 +196,9 @@ static void segment_free(struct segment *segment)
 {
     buffer_free(&segment->block_entries);
     buffer_free(&segment->locator_bytes);
-    buffer_free(&segment->page_digests);
+    buffer_free(&segment->addresses);
     bitmap_unref(segment->expiring);
+    bitmap_unref(segment->tombstones);
     VECTOR_FREE(&segment->owners);
     free(segment);
 }
@@ -228,16 +245,17 @@ void segment_unref(struct segment *segment)
 size_t segment_memory(const struct segment *segment)
 {
     return sizeof *segment + segment->block_entries.capacity + segment->locator_bytes.capacity +
-           segment->page_digests.capacity + bitmap_memory(segment->expiring) +
+           segment->addresses.capacity + bitmap_memory(segment->expiring) +
+           bitmap_memory(segment->tombstones) +
            segment->owners.capacity * sizeof(struct page_owner);
 }
 
 /* ---- Finding rows ---- */
 
-/* The pages with this digest: one or none. */
-static struct row_range find_page(const struct segment *segment, struct digest digest)
+/* One row or none. */
+static struct row_range find_address(const struct segment *segment, struct digest digest)
 {
-    const char *digests = segment->page_digests.data;
+    const char *digests = segment->addresses.data;
     uint32_t low = 0;
     uint32_t high = segment->row_count;
     while (low < high) {
@@ -258,15 +276,14 @@ struct row_range segment_candidates(const struct segment *segment, struct digest
         return (struct row_range){0, 0};
     if (digest_less(segment->last, digest))
         return (struct row_range){segment->row_count, segment->row_count};
-    return segment_holds_pages(segment) ? find_page(segment, digest)
+    return segment_is_unhashed(segment) ? find_address(segment, digest)
                                         : locator_find(&segment->locator, digest.high);
 }
 
-struct row_range segment_rows_between(const struct segment *segment, struct digest first,
-                                      struct digest last)
+struct row_range segment_rows_within(const struct segment *segment, struct digest_range range)
 {
-    return (struct row_range){segment_candidates(segment, first).first,
-                              segment_candidates(segment, last).end};
+    return (struct row_range){segment_candidates(segment, range.first).first,
+                              segment_candidates(segment, range.last).end};
 }
 
 uint32_t segment_block_of(const struct segment *segment, uint32_t row)

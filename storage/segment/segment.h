@@ -20,8 +20,9 @@ struct array_section {
 };
 
 struct page_owner {
-    uint32_t row;
+    struct digest digest;
     uint64_t value;
+    uint32_t row;
 };
 
 struct segment {
@@ -31,8 +32,9 @@ struct segment {
     uint32_t block_count;
     struct buffer block_entries;
     struct buffer locator_bytes;
-    struct buffer page_digests; /* in a segment of pages, these stand in for the locator */
+    struct buffer addresses; /* the digests of an unhashed segment, in place of a locator */
     struct bitmap *expiring;
+    struct bitmap *tombstones;
     VECTOR(struct page_owner) owners;
 
     struct array_section digests;
@@ -61,18 +63,17 @@ void segment_unref(struct segment *segment);
 
 size_t segment_memory(const struct segment *segment);
 
-static inline bool segment_holds_pages(const struct segment *segment)
+/* Whether its digests are addresses rather than hashes: those of pages, or of patched rows. */
+static inline bool segment_is_unhashed(const struct segment *segment)
 {
-    return segment->page_digests.size != 0;
+    return segment->addresses.size != 0;
 }
 
-/* The rows that may have this digest. In a segment of pages, those that do. */
+/* The rows that may have this digest. In an unhashed segment, those that do. */
 struct row_range segment_candidates(const struct segment *segment, struct digest digest);
 
-/* The rows from digest `first` to `last`, both included; except for pages, perhaps with a few
- * neighbours. */
-struct row_range segment_rows_between(const struct segment *segment, struct digest first,
-                                      struct digest last);
+/* Unless the segment is unhashed, perhaps with a few neighbours. */
+struct row_range segment_rows_within(const struct segment *segment, struct digest_range range);
 
 uint32_t segment_block_of(const struct segment *segment, uint32_t row);
 struct extent segment_block_extent(const struct segment *segment, uint32_t block);

@@ -7,13 +7,12 @@
 
 enum {
     WRITE_SIZE = 256 * 1024,
-    MAX_ROWS = 256 * 1024, /* bounds the index that is gathered in memory */
 };
 
 struct segment_writer {
     struct segment_supply *supply;
     segment_list *written;
-    bool pages;
+    bool unhashed;
 
     struct file *file; /* NULL between segments */
     uint64_t id;
@@ -28,6 +27,7 @@ struct segment_writer {
     struct buffer owners;
     VECTOR(struct due_item) due;
     struct bitmap *expiring;
+    struct bitmap *tombstones;
     struct buffer directory;
     uint32_t section_count;
 };
@@ -39,12 +39,20 @@ void segment_list_free(segment_list *segments)
     VECTOR_FREE(segments);
 }
 
-struct segment_writer *segment_writer_create(struct segment_supply *supply, bool pages,
+uint64_t segment_list_bytes(const segment_list *segments)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < segments->count; i++)
+        bytes += segments->items[i]->file_size;
+    return bytes;
+}
+
+struct segment_writer *segment_writer_create(struct segment_supply *supply, bool unhashed,
                                              segment_list *written)
 {
     struct segment_writer *writer = xcalloc(1, sizeof *writer);
     writer->supply = supply;
-    writer->pages = pages;
+    writer->unhashed = unhashed;
     writer->written = written;
     return writer;
 }
@@ -60,6 +68,7 @@ void segment_writer_destroy(struct segment_writer *writer)
     buffer_free(&writer->directory);
     VECTOR_FREE(&writer->due);
     bitmap_unref(writer->expiring);
+    bitmap_unref(writer->tombstones);
     free(writer);
 }
 
@@ -89,7 +98,9 @@ static enum status begin_segment(struct segment_writer *writer, struct error *er
     writer->block_entries.size = writer->digests.size = writer->owners.size = 0;
     writer->directory.size = writer->due.count = 0;
     bitmap_unref(writer->expiring);
+    bitmap_unref(writer->tombstones);
     writer->expiring = bitmap_create();
+    writer->tombstones = bitmap_create();
     file_header_encode(&writer->out, SEGMENT_MAGIC, writer->id);
     return folder_open_file(writer->supply->folder, writer->id, SEGMENT_SUFFIX, OPEN_CREATE,
                             &writer->file, err);
@@ -129,6 +140,15 @@ static void end_section(struct segment_writer *writer, enum section_kind kind, u
     list_section(writer, kind, offset);
 }
 
+static void add_bitmap(struct segment_writer *writer, enum section_kind kind, struct bitmap *rows)
+{
+    uint64_t offset = end_offset(writer);
+    bitmap_pack(rows);
+    if (bitmap_count(rows) > 0)
+        bitmap_encode(&writer->out, rows);
+    end_section(writer, kind, offset);
+}
+
 static void add_resident_sections(struct segment_writer *writer)
 {
     uint64_t offset = end_offset(writer);
@@ -137,15 +157,12 @@ static void add_resident_sections(struct segment_writer *writer)
     end_section(writer, SECTION_BLOCKS, offset);
 
     offset = end_offset(writer);
-    if (!writer->pages)
+    if (!writer->unhashed)
         locator_encode(&writer->out, writer->digests.data, writer->row_count);
     end_section(writer, SECTION_LOCATOR, offset);
 
-    offset = end_offset(writer);
-    bitmap_pack(writer->expiring);
-    if (bitmap_count(writer->expiring) > 0)
-        bitmap_encode(&writer->out, writer->expiring);
-    end_section(writer, SECTION_EXPIRING, offset);
+    add_bitmap(writer, SECTION_EXPIRING, writer->expiring);
+    add_bitmap(writer, SECTION_TOMBSTONES, writer->tombstones);
 
     offset = end_offset(writer);
     buffer_append(&writer->out, buffer_slice(&writer->owners));
@@ -242,8 +259,8 @@ enum status segment_writer_finish(struct segment_writer *writer, struct error *e
 
 bool segment_writer_is_full(const struct segment_writer *writer)
 {
-    return writer->file != NULL &&
-           (writer->row_count >= MAX_ROWS || end_offset(writer) >= writer->supply->segment_size);
+    return writer->file != NULL && (writer->row_count >= SEGMENT_MAX_ROWS ||
+                                    end_offset(writer) >= writer->supply->segment_size);
 }
 
 static enum status make_room(struct segment_writer *writer, size_t row_size, struct error *err)
@@ -264,8 +281,11 @@ static void index_row(struct segment_writer *writer, struct digest digest, const
         VECTOR_PUSH(&writer->due, (struct due_item){row->due, writer->row_count});
     if (row_expires(row->tag, row->due))
         bitmap_add(writer->expiring, writer->row_count);
+    if (row->tag == 0)
+        bitmap_add(writer->tombstones, writer->row_count);
     if ((row->tag & ROW_OWNS_PAGES) != 0) {
         encode_u32(&writer->owners, writer->row_count);
+        encode_digest(&writer->owners, digest);
         encode_u64(&writer->owners, row_value_id(row));
     }
     writer->last = digest;

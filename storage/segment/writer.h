@@ -4,6 +4,9 @@
 
 #include "storage/segment/block.h"
 
+/* Bounds the index that is gathered in memory. */
+#define SEGMENT_MAX_ROWS (256U * 1024)
+
 /* Where new segments go. All threads share one. */
 struct segment_supply {
     const struct folder *folder;
@@ -16,10 +19,12 @@ typedef VECTOR(struct segment *) segment_list;
 /* Drops the references, which removes any file that no version lists. */
 void segment_list_free(segment_list *segments);
 
+uint64_t segment_list_bytes(const segment_list *segments);
+
 struct segment_writer;
 
 /* Each finished segment is synced, though its name is not, and is appended to `written`. */
-struct segment_writer *segment_writer_create(struct segment_supply *supply, bool pages,
+struct segment_writer *segment_writer_create(struct segment_supply *supply, bool unhashed,
                                              segment_list *written);
 
 MUST_CHECK enum status segment_writer_add(struct segment_writer *writer, struct digest digest,

@@ -238,11 +238,12 @@ static enum status open_member(struct manifest *manifest, struct version *draft,
     struct bitmap *dead = bitmap_copy(listed->dead);
     bitmap_keep_below(dead, segment->row_count);
     if (bitmap_count(dead) != bitmap_count(listed->dead) ||
-        segment_holds_pages(segment) != (listed->table == PAGES_TABLE)) {
+        segment_is_unhashed(segment) != run_is_unhashed(&listed->run) ||
+        partitions_find_id(&draft->partitions, listed->run.table, listed->run.partition) == NULL) {
         st = file_damaged(segment->file, 0, "it is not the segment that the manifest lists", err);
         bitmap_unref(dead);
     } else {
-        version_add_segment(draft, listed->table, listed->rowset, segment);
+        version_add_segment(draft, listed->run, segment)->gain = listed->gain;
         version_delete_rows(draft, segment->id, dead);
     }
     segment_unref(segment);
@@ -280,6 +281,7 @@ static enum status load_store(struct manifest *manifest, struct deletes *deletes
 
     struct version *draft = version_create(deletes, &listing.facts);
     buffer_append(&draft->catalog, buffer_slice(&listing.catalog));
+    partitions_add_all(&draft->partitions, &listing.partitions);
     for (size_t i = 0; i < listing.segments.count && st == STATUS_OK; i++)
         st = open_member(manifest, draft, &listing.segments.items[i], err);
     listing_free(&listing);

@@ -8,6 +8,7 @@ enum change_kind {
     CHANGE_ADD_SEGMENT,
     CHANGE_DROP_SEGMENT,
     CHANGE_DELETE_ROWS,
+    CHANGE_PARTITIONS,
 };
 
 static void encode_facts(struct buffer *out, const struct version_facts *facts)
@@ -34,21 +35,104 @@ static void decode_facts(struct decoder *in, struct version_facts *facts)
     facts->next_table_id = decode_u32(in);
 }
 
+static void encode_partitions(struct buffer *out, const partition_list *partitions)
+{
+    for (size_t i = 0; i < partitions->count; i++) {
+        const struct partition *partition = &partitions->items[i];
+        encode_varint(out, partition->table);
+        encode_varint(out, partition->id);
+        buffer_append_byte(out, (char)partition->mode);
+        encode_sized(out, buffer_slice(&partition->name));
+        encode_sized(out, buffer_slice(&partition->prefix));
+        buffer_append_byte(out, (char)partition->has_strays);
+        if (partition->has_strays)
+            encode_u64(out, partition->strays_from);
+    }
+}
+
+static bool decode_partition(struct decoder *in, partition_list *partitions)
+{
+    struct partition partition = {.table = (uint32_t)decode_varint(in)};
+    partition.id = (uint32_t)decode_varint(in);
+    uint8_t mode = decode_u8(in);
+    buffer_append(&partition.name, decode_sized(in));
+    struct slice prefix = decode_sized(in);
+    buffer_append(&partition.prefix, prefix);
+    partition.has_strays = decode_u8(in) != 0;
+    partition.strays_from = partition.has_strays ? decode_u64(in) : 0;
+
+    bool is_first = partitions_find_id(partitions, partition.table, 0) == NULL;
+    bool sound = !in->failed && mode < MODE_COUNT && is_first == (partition.id == 0) &&
+                 is_first == (prefix.size == 0) &&
+                 partitions_find_id(partitions, partition.table, partition.id) == NULL &&
+                 partitions_find(partitions, partition.table, prefix) == NULL;
+    if (sound)
+        partitions_add(partitions, &partition)->mode = (enum write_mode)mode;
+    buffer_free(&partition.name);
+    buffer_free(&partition.prefix);
+    return sound;
+}
+
+static bool decode_partitions(struct slice bytes, partition_list *partitions)
+{
+    partitions_free(partitions);
+    struct decoder in = {.rest = bytes};
+    while (in.rest.size > 0) {
+        if (!decode_partition(&in, partitions))
+            return false;
+    }
+    return true;
+}
+
+static void encode_if_changed(struct buffer *out, enum change_kind kind, struct slice before,
+                              struct slice after)
+{
+    if (slice_equal(before, after))
+        return;
+    buffer_append_byte(out, (char)kind);
+    encode_sized(out, after);
+}
+
 static void begin_change(struct buffer *out, enum change_kind kind, uint64_t segment_id)
 {
     buffer_append_byte(out, (char)kind);
     encode_varint(out, segment_id);
 }
 
+static void encode_addition(struct buffer *out, const struct member *member)
+{
+    begin_change(out, CHANGE_ADD_SEGMENT, member->id);
+    encode_varint(out, member->run.table);
+    encode_varint(out, member->run.partition);
+    buffer_append_byte(out, (char)member->run.kind);
+    encode_varint(out, member->run.id);
+    encode_varint(out, member->run.sequence);
+    if (member->run.kind == RUN_LOG) {
+        encode_u64(out, (uint64_t)member->gain.rows);
+        encode_u64(out, (uint64_t)member->gain.expiring);
+    }
+}
+
+/* False if the segment has changed hands or got rows back: it is then dropped and added again. */
+static bool follows_from(const struct view_segment *before, const struct view_segment *after)
+{
+    const struct run_label *old = &before->member->run;
+    const struct run_label *new = &after->member->run;
+    return old->table == new->table && old->partition == new->partition && old->id == new->id &&
+           (before->member->deletes == after->member->deletes ||
+            bitmap_count_common(before->dead, after->dead) == before->member->dead_rows);
+}
+
 static void encode_segment(struct buffer *out, const struct view_segment *before,
                            const struct view_segment *after)
 {
     const struct member *member = after->member;
-    if (before == NULL) {
-        begin_change(out, CHANGE_ADD_SEGMENT, member->id);
-        encode_varint(out, member->table);
-        encode_varint(out, member->rowset);
+    if (before != NULL && !follows_from(before, after)) {
+        begin_change(out, CHANGE_DROP_SEGMENT, member->id);
+        before = NULL;
     }
+    if (before == NULL)
+        encode_addition(out, member);
     if (member->dead_rows > (before != NULL ? before->member->dead_rows : 0)) {
         struct bitmap *died = bitmap_copy(after->dead);
         bitmap_remove_all(died, before != NULL ? before->dead : NULL);
@@ -59,15 +143,25 @@ static void encode_segment(struct buffer *out, const struct view_segment *before
     }
 }
 
+static void encode_descriptions(struct buffer *out, const struct version *before,
+                                const struct version *after)
+{
+    encode_if_changed(out, CHANGE_CATALOG, buffer_slice(&before->catalog),
+                      buffer_slice(&after->catalog));
+    struct buffer old = {0};
+    struct buffer new = {0};
+    encode_partitions(&old, &before->partitions);
+    encode_partitions(&new, &after->partitions);
+    encode_if_changed(out, CHANGE_PARTITIONS, buffer_slice(&old), buffer_slice(&new));
+    buffer_free(&old);
+    buffer_free(&new);
+}
+
 void record_encode(struct buffer *out, const struct view *before, const struct view *after)
 {
     const struct version *version = after->version;
     encode_facts(out, &version->facts);
-    struct slice catalog = buffer_slice(&version->catalog);
-    if (before == NULL || !slice_equal(catalog, buffer_slice(&before->version->catalog))) {
-        buffer_append_byte(out, CHANGE_CATALOG);
-        encode_sized(out, catalog);
-    }
+    encode_descriptions(out, before != NULL ? before->version : &(struct version){0}, version);
     for (size_t i = 0; before != NULL && i < before->segment_count; i++) {
         uint64_t id = before->segments[i].member->id;
         if (version_find(version, id) == NULL)
@@ -95,15 +189,24 @@ static size_t place_of(const struct listing *listing, uint64_t id)
     return low;
 }
 
-static void add_segment(struct listing *listing, size_t place, uint64_t id, struct decoder *in)
+static bool add_segment(struct listing *listing, size_t place, uint64_t id, struct decoder *in)
 {
     struct listed_segment added = {.id = id, .dead = bitmap_create()};
-    added.table = (uint32_t)decode_varint(in);
-    added.rowset = decode_varint(in);
+    added.run.table = (uint32_t)decode_varint(in);
+    added.run.partition = (uint32_t)decode_varint(in);
+    uint8_t kind = decode_u8(in);
+    added.run.kind = (enum run_kind)kind;
+    added.run.id = decode_varint(in);
+    added.run.sequence = decode_varint(in);
+    if (kind == RUN_LOG) {
+        added.gain.rows = (int64_t)decode_u64(in);
+        added.gain.expiring = (int64_t)decode_u64(in);
+    }
     VECTOR_PUSH(&listing->segments, added);
     struct listed_segment *items = listing->segments.items;
     memmove(items + place + 1, items + place, (listing->segments.count - 1 - place) * sizeof added);
     items[place] = added;
+    return kind < RUN_KIND_COUNT;
 }
 
 static bool delete_rows(struct listed_segment *segment, struct decoder *in)
@@ -124,13 +227,13 @@ static bool apply_change(struct listing *listing, struct decoder *in)
         buffer_append(&listing->catalog, decode_sized(in));
         return true;
     }
+    if (kind == CHANGE_PARTITIONS)
+        return decode_partitions(decode_sized(in), &listing->partitions);
     uint64_t id = decode_varint(in);
     size_t place = place_of(listing, id);
     bool listed = place < listing->segments.count && listing->segments.items[place].id == id;
-    if (kind == CHANGE_ADD_SEGMENT && !listed) {
-        add_segment(listing, place, id, in);
-        return true;
-    }
+    if (kind == CHANGE_ADD_SEGMENT && !listed)
+        return add_segment(listing, place, id, in);
     if (kind == CHANGE_DROP_SEGMENT && listed) {
         bitmap_unref(listing->segments.items[place].dead);
         VECTOR_REMOVE(&listing->segments, place);
@@ -156,4 +259,5 @@ void listing_free(struct listing *listing)
         bitmap_unref(listing->segments.items[i].dead);
     VECTOR_FREE(&listing->segments);
     buffer_free(&listing->catalog);
+    partitions_free(&listing->partitions);
 }

@@ -10,8 +10,8 @@ void record_encode(struct buffer *out, const struct view *before, const struct v
 
 struct listed_segment {
     uint64_t id;
-    uint64_t rowset;
-    uint32_t table;
+    struct run_label run;
+    struct count_gain gain;
     struct bitmap *dead;
 };
 
@@ -19,6 +19,7 @@ struct listed_segment {
 struct listing {
     struct version_facts facts;
     struct buffer catalog;
+    partition_list partitions;
     VECTOR(struct listed_segment) segments; /* by id */
 };
 

@@ -14,17 +14,20 @@ struct version *version_create(struct deletes *deletes, const struct version_fac
 struct version *version_draft(const struct version *base)
 {
     struct version *draft = version_create(base->deletes, &base->facts);
-    draft->facts.number++;
+    draft->revision = base->revision + 1;
+    partitions_add_all(&draft->partitions, &base->partitions);
     draft->provisional = base->provisional;
     buffer_append(&draft->catalog, buffer_slice(&base->catalog));
     VECTOR_RESERVE(&draft->members, base->members.count);
     for (size_t i = 0; i < base->members.count; i++) {
         const struct member *member = &base->members.items[i];
+        if (member->segment == NULL)
+            continue;
         segment_ref(member->segment);
         delete_layer_ref(member->deletes);
         VECTOR_PUSH(&draft->members, *member);
+        draft->sorted_count += i < base->sorted_count;
     }
-    draft->sorted_count = draft->members.count;
     return draft;
 }
 
@@ -52,6 +55,7 @@ void version_unref(struct version *version)
         drop_member(&version->members.items[i]);
     VECTOR_FREE(&version->members);
     buffer_free(&version->catalog);
+    partitions_free(&version->partitions);
     free(version);
 }
 
@@ -74,16 +78,32 @@ struct member *version_find(const struct version *version, uint64_t segment_id)
     return found != NULL && found->segment != NULL ? found : NULL;
 }
 
-void version_add_segment(struct version *draft, uint32_t table, uint64_t rowset,
-                         struct segment *segment)
+struct member *version_add_segment(struct version *draft, struct run_label run,
+                                   struct segment *segment)
 {
-    VECTOR_PUSH(&draft->members, (struct member){
-                                     .id = segment->id,
-                                     .segment = segment_ref(segment),
-                                     .rowset = rowset,
-                                     .table = table,
-                                 });
+    VECTOR_PUSH(&draft->members,
+                (struct member){.id = segment->id, .segment = segment_ref(segment), .run = run});
     draft->facts.next_segment_id = MAX_OF(draft->facts.next_segment_id, segment->id + 1);
+    return &draft->members.items[draft->members.count - 1];
+}
+
+void version_add_run(struct version *draft, struct run_label run, const segment_list *segments,
+                     struct count_gain gain)
+{
+    int64_t rows_left = 0;
+    for (size_t i = 0; i < segments->count; i++)
+        rows_left += segments->items[i]->row_count;
+    for (size_t i = 0; i < segments->count && rows_left > 0; i++) {
+        struct member *member = version_add_segment(draft, run, segments->items[i]);
+        int64_t rows = member->segment->row_count;
+        member->gain =
+            (struct count_gain){gain.rows * rows / rows_left, gain.expiring * rows / rows_left};
+        gain.rows -= member->gain.rows;
+        gain.expiring -= member->gain.expiring;
+        rows_left -= rows;
+    }
+    partitions_find_id(&draft->partitions, run.table, run.partition)->traffic.written_bytes +=
+        segment_list_bytes(segments);
 }
 
 void version_delete_rows(struct version *draft, uint64_t segment_id, struct bitmap *rows)
@@ -104,14 +124,14 @@ void version_delete_rows(struct version *draft, uint64_t segment_id, struct bitm
     member->dead_expiring += bitmap_count_common(rows, member->segment->expiring);
     member->dead_bytes += segment_weigh_rows(member->segment, rows);
     struct delete_layer *below = member->deletes;
-    member->deletes = delete_layer_add(draft->deletes, below, draft->facts.number, rows);
+    member->deletes = delete_layer_add(draft->deletes, below, draft->revision, rows);
     delete_layer_unref(below);
 }
 
 void version_drop_table(struct version *draft, uint32_t table)
 {
     for (size_t i = 0; i < draft->members.count; i++) {
-        if (draft->members.items[i].table == table)
+        if (draft->members.items[i].run.table == table)
             drop_member(&draft->members.items[i]);
     }
 }

@@ -5,17 +5,53 @@
 #ifndef STORAGE_VERSION_VERSION_H
 #define STORAGE_VERSION_VERSION_H
 
+#include "storage/format/page_digest.h"
 #include "storage/format/siphash.h"
-#include "storage/segment/segment.h"
+#include "storage/segment/writer.h"
 #include "storage/version/deletes.h"
+#include "storage/version/partition.h"
+
+/* Stored in the manifest: never renumber. In the order that a read takes them. */
+enum run_kind {
+    RUN_LOG,    /* rows and tombstones, which hide those of older logs and of all rowsets */
+    RUN_ROWSET, /* among a partition's rowsets, a key is live in one place at most */
+    RUN_DELTAS, /* patches to the rows of rowsets, by position */
+    RUN_KIND_COUNT,
+};
+
+/* The id of the rowset whose segments are a partition's file groups. Any other run has the id of a
+ * segment that it has had. */
+#define BASE_RUN 0
+
+/* A run: segments whose live rows do not overlap, and are in the order of their last digests. */
+struct run_label {
+    uint32_t table;
+    uint32_t partition;
+    enum run_kind kind;
+    uint64_t id;
+    /* Orders logs, and deltas: the newest version that it has rows of. Runs that are level have no
+     * live digest in common. */
+    uint64_t sequence;
+};
+
+static inline bool run_is_unhashed(const struct run_label *run)
+{
+    return run->table == PAGES_TABLE || run->kind == RUN_DELTAS;
+}
+
+/* A log's flush looks nothing up, so how it changes the counts is only estimated. */
+struct count_gain {
+    int64_t rows;
+    int64_t expiring;
+};
 
 /* A segment as one version has it. */
 struct member {
     uint64_t id;
     struct segment *segment; /* NULL in a draft that has dropped it */
     struct delete_layer *deletes;
-    uint64_t rowset;
-    uint32_t table;
+    struct run_label run;
+    struct count_gain gain; /* of a log's segment, when all its rows were live */
     uint32_t dead_rows;
     uint32_t dead_expiring;
     uint64_t dead_bytes;
@@ -23,7 +59,7 @@ struct member {
 
 /* What a version says besides its segments. */
 struct version_facts {
-    uint64_t number;
+    uint64_t number; /* goes up with each flush; compaction changes no contents, and keeps it */
     struct secret secret;
     bool logged; /* the log goes on from log_position */
     uint64_t log_position;
@@ -37,7 +73,9 @@ struct version {
     struct version_facts facts;
     /* It holds part of an unfinished command or import, and must never reach the manifest. */
     bool provisional;
+    uint64_t revision; /* goes up with each draft, since the store was opened */
     struct buffer catalog;
+    partition_list partitions;
     VECTOR(struct member) members; /* by id, once sealed */
     size_t sorted_count;
     struct deletes *deletes;
@@ -46,7 +84,7 @@ struct version {
 /* A draft without segments. */
 struct version *version_create(struct deletes *deletes, const struct version_facts *facts);
 
-/* A draft like `base`, with the next number. */
+/* A draft like `base`, which may be a draft itself. */
 struct version *version_draft(const struct version *base);
 
 struct version *version_ref(struct version *version);
@@ -55,9 +93,13 @@ void version_unref(struct version *version);
 /* NULL if the version lacks that segment. */
 struct member *version_find(const struct version *version, uint64_t segment_id);
 
-/* Takes a reference of its own. */
-void version_add_segment(struct version *draft, uint32_t table, uint64_t rowset,
-                         struct segment *segment);
+/* Takes a reference of its own. The result is borrowed until the next is added. */
+struct member *version_add_segment(struct version *draft, struct run_label run,
+                                   struct segment *segment);
+
+/* Adds segments that have just been written, and shares `gain` out among them. */
+void version_add_run(struct version *draft, struct run_label run, const segment_list *segments,
+                     struct count_gain gain);
 
 /* Takes over `rows`, which must all be live. A segment with no live row left is dropped. */
 void version_delete_rows(struct version *draft, uint64_t segment_id, struct bitmap *rows);

@@ -1,59 +1,142 @@
 #include "storage/version/view.h"
 
+#include <assert.h>
+
+static int compare_labels(const struct run_label *left, const struct run_label *right)
+{
+    if (left->table != right->table)
+        return left->table < right->table ? -1 : 1;
+    if (left->partition != right->partition)
+        return left->partition < right->partition ? -1 : 1;
+    if (left->kind != right->kind)
+        return left->kind < right->kind ? -1 : 1;
+    int age = compare_numbers(&left->sequence, &right->sequence);
+    if (age != 0)
+        return left->kind == RUN_LOG ? -age : age;
+    return compare_numbers(&left->id, &right->id);
+}
+
 static int compare_segments(const void *a, const void *b)
 {
     const struct view_segment *left = a;
     const struct view_segment *right = b;
-    if (left->member->table != right->member->table)
-        return left->member->table < right->member->table ? -1 : 1;
-    if (left->member->rowset != right->member->rowset)
-        return left->member->rowset < right->member->rowset ? -1 : 1;
-    return digest_less(right->last, left->last) - digest_less(left->last, right->last);
+    int order = compare_labels(&left->member->run, &right->member->run);
+    return order != 0 ? order
+                      : digest_less(right->last, left->last) - digest_less(left->last, right->last);
 }
 
 static int compare_rowsets(const void *a, const void *b)
 {
-    const struct view_rowset *left = a;
-    const struct view_rowset *right = b;
+    const struct view_run *left = a;
+    const struct view_run *right = b;
     int order = compare_numbers(&right->totals.live_rows, &left->totals.live_rows);
-    return order != 0 ? order : compare_numbers(&left->id, &right->id);
+    return order != 0 ? order : compare_labels(left->label, right->label);
 }
 
-static void add_member(struct view_totals *totals, const struct member *member)
+static void add_totals(struct view_totals *totals, const struct view_totals *part)
 {
-    totals->live_rows += member->segment->row_count - member->dead_rows;
-    totals->dead_rows += member->dead_rows;
-    totals->expiring_rows += bitmap_count(member->segment->expiring) - member->dead_expiring;
-    totals->file_bytes += member->segment->file_size;
-    totals->dead_bytes += member->dead_bytes;
+    totals->live_rows += part->live_rows;
+    totals->dead_rows += part->dead_rows;
+    totals->expiring_rows += part->expiring_rows;
+    totals->file_bytes += part->file_bytes;
+    totals->dead_bytes += part->dead_bytes;
 }
 
-/* Adds the next of the sorted segments to the last table and rowset, or starts new ones. */
-static void group_segment(struct view *view, const struct view_segment *segment)
+static struct view_totals totals_of(const struct member *member)
 {
-    const struct member *member = segment->member;
-    bool new_table = segment == view->segments || segment[-1].member->table != member->table;
-    if (new_table) {
-        view->tables[view->table_count++] = (struct view_table){
-            .id = member->table,
-            .rowsets = &view->rowsets[view->rowset_count],
-            .segments = segment,
-        };
+    return (struct view_totals){
+        .live_rows = member->segment->row_count - member->dead_rows,
+        .dead_rows = member->dead_rows,
+        .expiring_rows = bitmap_count(member->segment->expiring) - member->dead_expiring,
+        .file_bytes = member->segment->file_size,
+        .dead_bytes = member->dead_bytes,
+    };
+}
+
+/* Adds the next of the sorted segments to the last run, or starts a new one. */
+static void group_segment(struct view *view, struct view_segment *segment)
+{
+    const struct run_label *label = &segment->member->run;
+    const struct partition *definition =
+        partitions_find_id(&view->version->partitions, label->table, label->partition);
+    assert(definition != NULL);
+    struct view_partition *partition =
+        &view->partitions[definition - view->version->partitions.items];
+    struct view_runs *kinds[] = {&partition->logs, &partition->rowsets, &partition->deltas};
+    segment->partition = partition;
+    if (partition->segment_count++ == 0) {
+        partition->segments = segment;
+        partition->logs.runs = &view->runs[view->run_count];
     }
-    struct view_table *table = &view->tables[view->table_count - 1];
-    if (new_table || segment[-1].member->rowset != member->rowset) {
-        view->rowsets[view->rowset_count++] =
-            (struct view_rowset){.id = member->rowset, .segments = segment};
-        table->rowset_count++;
+    if (segment == view->segments || compare_labels(&segment[-1].member->run, label) != 0) {
+        view->runs[view->run_count++] = (struct view_run){.label = label, .segments = segment};
+        kinds[label->kind]->count++;
     }
-    struct view_rowset *rowset = &view->rowsets[view->rowset_count - 1];
-    rowset->segment_count++;
-    table->segment_count++;
-    add_member(&rowset->totals, member);
-    add_member(&table->totals, member);
-    add_member(&view->totals, member);
+    struct view_run *run = &view->runs[view->run_count - 1];
+    struct view_totals totals = totals_of(segment->member);
+    run->segment_count++;
+    add_totals(&run->totals, &totals);
+    add_totals(&kinds[label->kind]->totals, &totals);
     view->memory += segment_memory(segment->segment) + bitmap_memory(segment->dead);
     view->first_due = MIN_OF(view->first_due, segment->segment->first_due);
+}
+
+static uint64_t estimate_within(uint64_t base, double gain, uint64_t most)
+{
+    double estimate = (double)base + gain + 0.5;
+    return estimate < 0 ? 0 : MIN_OF((uint64_t)estimate, most);
+}
+
+static void estimate_totals(struct view_partition *partition)
+{
+    double rows = 0;
+    double expiring = 0;
+    for (size_t i = 0; i < partition->segment_count; i++) {
+        const struct member *member = partition->segments[i].member;
+        double live_share = 1 - (double)member->dead_rows / member->segment->row_count;
+        rows += (double)member->gain.rows * live_share;
+        expiring += (double)member->gain.expiring * live_share;
+    }
+    struct view_totals *totals = &partition->totals;
+    const struct view_totals *base = &partition->rowsets.totals;
+    *totals = *base;
+    add_totals(totals, &partition->logs.totals);
+    uint64_t stored = totals->live_rows;
+    totals->live_rows = estimate_within(base->live_rows, rows, stored);
+    totals->expiring_rows = estimate_within(base->expiring_rows, expiring, totals->live_rows);
+    if (totals->live_rows < stored) {
+        uint64_t hidden = stored - totals->live_rows;
+        totals->dead_rows += hidden;
+        totals->dead_bytes +=
+            (uint64_t)((double)view_live_bytes(totals) * (double)hidden / (double)stored);
+    }
+    totals->file_bytes += partition->deltas.totals.file_bytes;
+    totals->dead_bytes += partition->deltas.totals.dead_bytes;
+}
+
+/* Completes the next partition, and adds it to the last table or starts a new one. */
+static void group_partition(struct view *view, size_t index)
+{
+    struct view_partition *partition = &view->partitions[index];
+    const struct partition *definition = &view->version->partitions.items[index];
+    partition->definition = definition;
+    if (partition->segment_count == 0)
+        partition->logs.runs = view->runs;
+    partition->rowsets.runs = partition->logs.runs + partition->logs.count;
+    partition->deltas.runs = partition->rowsets.runs + partition->rowsets.count;
+    qsort(partition->rowsets.runs, partition->rowsets.count, sizeof *view->runs, compare_rowsets);
+    estimate_totals(partition);
+
+    if (definition->id == 0) {
+        view->tables[view->table_count++] = (struct view_table){
+            .id = definition->table, .definitions = definition, .partitions = partition};
+    }
+    struct view_table *table = &view->tables[view->table_count - 1];
+    table->partition_count++;
+    table->has_strays |= definition->has_strays;
+    table->log_rows += partition->logs.totals.live_rows;
+    add_totals(&table->totals, &partition->totals);
+    add_totals(&view->totals, &partition->totals);
 }
 
 struct view *view_open(struct version *version)
@@ -62,8 +145,9 @@ struct view *view_open(struct version *version)
     struct view *view = xcalloc(1, sizeof *view);
     atomic_init(&view->references, 1);
     view->version = version_ref(version);
-    view->tables = xcalloc(count, sizeof *view->tables);
-    view->rowsets = xcalloc(count, sizeof *view->rowsets);
+    view->tables = xcalloc(version->partitions.count, sizeof *view->tables);
+    view->partitions = xcalloc(version->partitions.count, sizeof *view->partitions);
+    view->runs = xcalloc(count, sizeof *view->runs);
     view->segments = xcalloc(count, sizeof *view->segments);
     view->segment_of_member = xcalloc(count, sizeof *view->segment_of_member);
     view->segment_count = count;
@@ -83,10 +167,17 @@ struct view *view_open(struct version *version)
         view->segment_of_member[view->segments[i].member - version->members.items] = i;
         group_segment(view, &view->segments[i]);
     }
-    for (size_t i = 0; i < view->table_count; i++) {
-        struct view_table *table = &view->tables[i];
-        qsort(table->rowsets, table->rowset_count, sizeof *table->rowsets, compare_rowsets);
-    }
+    for (size_t i = 0; i < version->partitions.count; i++)
+        group_partition(view, i);
+    return view;
+}
+
+struct view *view_of_draft(const struct version *draft)
+{
+    struct version *copy = version_draft(draft);
+    version_seal(copy);
+    struct view *view = view_open(copy);
+    version_unref(copy);
     return view;
 }
 
@@ -115,7 +206,8 @@ void view_unref(struct view *view)
     version_unref(view->version);
     free(view->segment_of_member);
     free(view->segments);
-    free(view->rowsets);
+    free(view->runs);
+    free(view->partitions);
     free(view->tables);
     free(view);
 }
@@ -132,6 +224,29 @@ const struct view_table *view_find_table(const struct view *view, uint32_t id)
     return bsearch(&id, view->tables, view->table_count, sizeof *view->tables, compare_id_to_table);
 }
 
+const struct view_table *view_find_rows(const struct view *view, uint32_t table)
+{
+    const struct view_table *found = view_find_table(view, table);
+    return found != NULL && found->totals.file_bytes > 0 ? found : NULL;
+}
+
+const struct view_partition *view_find_partition(const struct view *view, uint32_t table,
+                                                 uint32_t id)
+{
+    const partition_list *all = &view->version->partitions;
+    const struct partition *definition = partitions_find_id(all, table, id);
+    return definition != NULL ? &view->partitions[definition - all->items] : NULL;
+}
+
+const struct view_run *view_find_base(const struct view_partition *partition)
+{
+    for (size_t i = 0; i < partition->rowsets.count; i++) {
+        if (partition->rowsets.runs[i].label->id == BASE_RUN)
+            return &partition->rowsets.runs[i];
+    }
+    return NULL;
+}
+
 const struct view_segment *view_find_segment(const struct view *view, uint64_t id)
 {
     const struct member *member = version_find(view->version, id);
@@ -140,13 +255,13 @@ const struct view_segment *view_find_segment(const struct view *view, uint64_t i
     return &view->segments[view->segment_of_member[member - view->version->members.items]];
 }
 
-size_t view_rowset_seek(const struct view_rowset *rowset, struct digest digest)
+size_t view_run_seek(const struct view_run *run, struct digest digest)
 {
     size_t low = 0;
-    size_t high = rowset->segment_count;
+    size_t high = run->segment_count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (digest_less(rowset->segments[middle].last, digest))
+        if (digest_less(run->segments[middle].last, digest))
             low = middle + 1;
         else
             high = middle;

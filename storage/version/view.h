@@ -1,15 +1,21 @@
-/* A version made ready for reading: its segments by table and rowset, each with the union of its
- * delete bitmaps, taken once. Immutable; reading it takes no lock. */
+/* A version made ready for reading: its segments by table, partition and run, each with the union
+ * of its delete bitmaps, taken once. Immutable; reading it takes no lock.
+ *
+ * A partition may have runs of every kind, whatever its mode: the mode decides what a flush writes
+ * and what compaction works toward, never how files are read. So changing it is always safe. */
 #ifndef STORAGE_VERSION_VIEW_H
 #define STORAGE_VERSION_VIEW_H
 
 #include "storage/version/version.h"
 
+struct view_partition;
+
 struct view_segment {
-    struct digest last; /* copied, so that searching a rowset stays within this array */
+    struct digest last; /* copied, so that searching a run stays within this array */
     struct segment *segment;
     struct bitmap *dead;
     const struct member *member;
+    const struct view_partition *partition;
 };
 
 struct view_totals {
@@ -20,29 +26,49 @@ struct view_totals {
     uint64_t dead_bytes;
 };
 
-struct view_rowset {
-    uint64_t id;
+struct view_run {
+    const struct run_label *label;
     const struct view_segment *segments; /* in digest order */
     size_t segment_count;
     struct view_totals totals;
 };
 
+struct view_runs {
+    struct view_run *runs;
+    size_t count;
+    struct view_totals totals;
+};
+
+struct view_partition {
+    const struct partition *definition;
+    struct view_runs logs;    /* newest first */
+    struct view_runs rowsets; /* the one with most live rows first; they follow the logs' array */
+    struct view_runs deltas;  /* oldest first */
+    const struct view_segment *segments;
+    size_t segment_count;
+
+    /* Of keys, with the rows that logs hide as dead. Estimated if there are logs. */
+    struct view_totals totals;
+};
+
 struct view_table {
     uint32_t id;
-    struct view_rowset *rowsets; /* the one with most live rows first */
-    size_t rowset_count;
-    const struct view_segment *segments; /* of all its rowsets, each rowset's together */
-    size_t segment_count;
+    const struct partition *definitions;
+    const struct view_partition *partitions; /* one for each of those */
+    size_t partition_count;
+    bool has_strays;
+    uint64_t log_rows;
     struct view_totals totals;
 };
 
 struct view {
     atomic_uint references;
     struct version *version;
-    struct view_table *tables; /* by id; only those that have rows */
+    struct view_table *tables; /* by id */
     size_t table_count;
-    struct view_rowset *rowsets;
-    size_t rowset_count;
+    struct view_partition *partitions; /* one for each of the version's */
+    struct view_run *runs;
+    size_t run_count;
     struct view_segment *segments;
     size_t segment_count;
     size_t *segment_of_member;
@@ -55,18 +81,45 @@ struct view {
 /* Takes a reference of its own to the sealed `version`. */
 struct view *view_open(struct version *version);
 
+/* Of a copy of the draft, as it is now. */
+struct view *view_of_draft(const struct version *draft);
+
 struct view *view_ref(struct view *view);
 void view_unref(struct view *view);
 
 /* Drops the reference, unless it is the last: closing a view can mean removing files. */
 bool view_unref_unless_last(struct view *view);
 
-/* NULL if there is none. */
+/* Each is NULL if there is none. So is view_find_rows() for a table without segments. */
 const struct view_table *view_find_table(const struct view *view, uint32_t id);
+const struct view_table *view_find_rows(const struct view *view, uint32_t table);
+const struct view_partition *view_find_partition(const struct view *view, uint32_t table,
+                                                 uint32_t id);
 const struct view_segment *view_find_segment(const struct view *view, uint64_t id);
+const struct view_run *view_find_base(const struct view_partition *partition);
+
+static inline const struct view_partition *view_partition_of(const struct view_table *table,
+                                                             struct slice key)
+{
+    return &table->partitions[partition_of_key(table->definitions, table->partition_count, key)];
+}
+
+/* The logs and then the rowsets: the first of these to have a key has its present row. */
+static inline struct view_runs view_row_runs(const struct view_partition *partition)
+{
+    return (struct view_runs){partition->logs.runs,
+                              partition->logs.count + partition->rowsets.count, partition->totals};
+}
 
 /* The index of the first segment that ends at or after `digest`; the count if there is none. */
-size_t view_rowset_seek(const struct view_rowset *rowset, struct digest digest);
+size_t view_run_seek(const struct view_run *run, struct digest digest);
+
+static inline uint32_t view_live_rows_in(const struct view_segment *segment, struct row_range rows)
+{
+    if (rows.first >= rows.end)
+        return 0;
+    return rows.end - rows.first - bitmap_count_range(segment->dead, rows.first, rows.end);
+}
 
 static inline uint64_t view_live_bytes(const struct view_totals *totals)
 {

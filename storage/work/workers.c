@@ -81,7 +81,7 @@ static void *serve_queue(void *argument)
 static int add_thread(struct workers *workers, enum lane lane)
 {
     static const char *const names[LANE_COUNT] = {"kvd-commit", "kvd-compact", "kvd-sync",
-                                                  "kvd-chores", "kvd-read"};
+                                                  "kvd-chores", "kvd-query",   "kvd-read"};
     struct queue *queue = &workers->queues[lane];
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);

@@ -14,6 +14,7 @@ enum lane {
     LANE_COMPACT,
     LANE_SYNC,
     LANE_CHORES,
+    LANE_QUERY, /* long reads of a view, for a client */
     LANE_READ,
     LANE_COUNT,
 };

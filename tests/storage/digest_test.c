@@ -3,7 +3,7 @@
 
 #include "base/random.h"
 #include "storage/format/siphash.h"
-#include "storage/mow/join.h"
+#include "storage/read/join.h"
 #include "storage/segment/layout.h"
 #include "storage/segment/locator.h"
 #include "tests/support/test.h"

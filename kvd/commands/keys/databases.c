@@ -7,25 +7,19 @@
 #define ON_ALL_SHARDS "request_policy:all_shards response_policy:all_succeeded"
 
 enum {
-    /* More than this would hold up other clients, so a commit settles them in the background. */
-    MAX_SETTLED_IN_LINE = 2048
+    /* Looking up more rows than this would hold up other clients. */
+    MAX_COUNTED_IN_LINE = 2048
 };
-
-static void reply_committed_size(struct client *client)
-{
-    const struct store *store = client->db->keyspace->store;
-    uint32_t table = (uint32_t)client->finish_argument;
-    reply_integer(&client->reply, (int64_t)table_committed_rows(store, table));
-}
 
 COMMAND(cmd_dbsize, "dbsize", .arity = 1, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_KEYSPACE,
         .tips = "request_policy:all_shards response_policy:agg_sum", .since = "1.0.0",
         .summary = "Count the keys of the database")
 {
     struct table *table = call->db->table;
-    if (!call->nested && table_unsettled(table) > MAX_SETTLED_IN_LINE &&
-        store_flush_failure(call->keyspace->store) == NULL)
-        return call_defer(call, store_commit_then, reply_committed_size, table_id(table));
+    if (!call->nested && table_count_cost(table) > MAX_COUNTED_IN_LINE) {
+        table_count_then(table, call_watch(call, call_reply_result));
+        return STATUS_OK;
+    }
     struct table_count count;
     enum status st = table_count(table, &count);
     return st == STATUS_OK ? reply_integer(call->reply, (int64_t)count.rows) : st;

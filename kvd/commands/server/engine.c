@@ -4,11 +4,6 @@
 
 #define MAINTENANCE (CMD_ADMIN | CMD_NOSCRIPT | CMD_NO_MULTI)
 
-static void reply_version(struct client *client)
-{
-    reply_integer(&client->reply, (int64_t)store_version(client->db->keyspace->store));
-}
-
 static void reply_done(struct client *client)
 {
     reply_ok(&client->reply);
@@ -17,7 +12,7 @@ static void reply_done(struct client *client)
 COMMAND(cmd_commit, "kvd.commit", .arity = 1, .flags = MAINTENANCE,
         .summary = "Flush all changes and give the new version's number")
 {
-    return call_defer(call, store_commit_then, reply_version, 0);
+    return call_defer(call, store_commit_then, call_reply_result, 0);
 }
 
 COMMAND(cmd_compact, "kvd.compact", .arity = 1, .flags = MAINTENANCE,

@@ -1,5 +1,12 @@
 #include "tests/storage/simulation/model.h"
 
+#include "base/decimal.h"
+
+struct slice model_key(uint32_t key, char *text)
+{
+    return key == 0 ? SLICE("") : decimal_from_uint64(text, key);
+}
+
 void model_apply(struct model *model, const struct change *change)
 {
     struct entry *table = model->entries[change->place.table];
@@ -41,6 +48,8 @@ static uint32_t random_stamp(struct random *random)
 static uint32_t random_size(struct random *random)
 {
     uint64_t roll = random_below(random, 100);
+    if (roll >= 60 && roll < 80)
+        return 700 + (uint32_t)random_below(random, 40);
     return (uint32_t)random_below(random, roll < 1 ? 24000 : roll < 6 ? 5000 : roll < 80 ? 300 : 3);
 }
 
@@ -77,6 +86,9 @@ struct change random_change(struct random *random, const struct model *model, in
         change.result = (struct entry){0};
     } else if (roll < 250 && exists && change.place.key != change.target.key) {
         change.kind = MOVE;
+    } else if (roll < 600 && exists && change.result.size >= 512 && roll % 4 != 0) {
+        change.kind = RESIZE; /* by so little that it can be a patch */
+        change.result.size += (uint32_t)random_below(random, 40) - 20;
     } else if (roll < 400 && exists) {
         change.kind = RESIZE;
         change.result.size = random_size(random);

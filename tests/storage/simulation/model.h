@@ -53,6 +53,9 @@ static inline const struct entry *model_entry(const struct model *model, struct 
     return &model->entries[place.table][place.key];
 }
 
+/* Key 0 is the empty one. `text` has room for a decimal. */
+struct slice model_key(uint32_t key, char *text);
+
 void model_apply(struct model *model, const struct change *change);
 uint64_t model_page_count(const struct model *model);
 

@@ -14,9 +14,16 @@ enum {
 
 /* ---- The bytes that a stamp stands for ---- */
 
-/* Those of an even stamp can be compressed. */
+static bool is_lookalike(uint32_t stamp)
+{
+    return stamp % 4 == 3;
+}
+
+/* Those of an even stamp can be compressed. Those of lookalikes differ only at the start. */
 static char byte_of(uint32_t stamp, size_t at)
 {
+    if (is_lookalike(stamp) && at >= 48)
+        stamp = 3;
     return (char)(((stamp + (stamp % 2 == 0 ? at / 16 : at * at)) * 0x9e3779b97f4a7c15U) >> 56);
 }
 
@@ -37,6 +44,8 @@ static bool is_filled(struct slice bytes, size_t from, size_t to, uint32_t stamp
 
 static size_t page_size(uint32_t stamp)
 {
+    if (is_lookalike(stamp))
+        return 900 + stamp % 50;
     return PAGE_HEADER_SIZE + stamp % (stamp % 7 == 0 ? 9000 : 600);
 }
 
@@ -51,11 +60,9 @@ static size_t head_size(const struct entry *entry)
     return (entry->tag & ROW_OWNS_PAGES) != 0 ? VALUE_ID_SIZE : 0;
 }
 
-/* Key 0 is the empty one. */
 static struct row_key key_of(const struct owner *owner, struct place place, char *text)
 {
-    return row_key_of(owner->store,
-                      place.key == 0 ? SLICE("") : decimal_from_uint64(text, place.key));
+    return row_key_of(owner->store, model_key(place.key, text));
 }
 
 static enum status mismatch(struct owner *owner, struct place place, const char *what)
@@ -135,8 +142,10 @@ static enum status change_existing(struct owner *owner, const struct change *cha
     enum status st = table_get(table, key, ROW_USE, &row);
     if (st != STATUS_OK)
         return st == STATUS_NOT_FOUND ? mismatch(owner, change->place, "the row is lost") : st;
-    if (change->kind == EDIT_PAGE)
+    if (change->kind == EDIT_PAGE) {
+        table_touch(table, key);
         return edit_page(owner, change, row_value_id(&row));
+    }
 
     if (change->kind == MOVE) {
         char text[DECIMAL_MAX_SIZE];
@@ -165,8 +174,7 @@ enum status owner_change(struct owner *owner, const struct change *change)
         table_delete(*table, &key);
         return STATUS_OK;
     case DROP_TABLE:
-        table_drop(*table);
-        *table = table_create(owner->store);
+        *table = table_replace(*table);
         return STATUS_OK;
     default:
         return change_existing(owner, change, &key);

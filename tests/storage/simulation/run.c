@@ -78,6 +78,7 @@ static bool try_to_open(struct run *run)
         return false;
     struct store *store = run->owner.store;
     rewind_history(run, run->owner.units);
+    run_set_modes(run);
     run->must_reopen = false;
     run->log_sync = (enum log_sync)run_below(run, 3);
     store_set_log_sync(store, run->log_sync);

@@ -2,6 +2,7 @@
 #ifndef TESTS_STORAGE_SIMULATION_RUN_H
 #define TESTS_STORAGE_SIMULATION_RUN_H
 
+#include "storage/format/write_mode.h"
 #include "tests/storage/sim_fs.h"
 #include "tests/storage/simulation/owner.h"
 
@@ -16,12 +17,15 @@ struct run_options {
     bool crashes;
     bool io_failures;
     const char *ignored_sync;
+    enum write_mode mode;
+    bool mixes_modes; /* in place of that: partitions come and go, and change their modes */
 };
 
 /* What runs have got to do, so that a test can tell that they were not idle. */
 struct run_totals {
     uint64_t power_cuts, kills, failed_recoveries, lost_units, io_failures;
     uint64_t flushes, compactions, spills, waits, scans, due_rows, readers;
+    uint64_t log_files, delta_files;
 };
 
 /* Adds to `totals`. False, with the cause in `failure`, if the store broke a promise. */
@@ -99,7 +103,14 @@ bool run_accept(struct run *run, enum status st, const struct error *err);
 /* Does one thing, chosen by the seed, with the open store. */
 void run_step(struct run *run);
 
+void run_write_unit(struct run *run);
 void run_commit(struct run *run);
 void run_close_reader(struct run *run, struct snapshot *snapshot);
+
+/* partitions.c */
+void run_set_modes(struct run *run);
+void run_change_partitions(struct run *run);
+void run_count_in_background(struct run *run);
+void run_check_shapes(struct run *run);
 
 #endif

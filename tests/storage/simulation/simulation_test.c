@@ -9,7 +9,7 @@
 
 enum {
     STEPS = 1500,
-    DEFAULT_SEEDS = 12,
+    DEFAULT_SEEDS = 16,
 };
 
 static uint64_t number_from_environment(const char *name, uint64_t otherwise)
@@ -28,6 +28,9 @@ static bool try_seeds(struct run_options options, struct run_totals *totals)
     uint64_t count = number_from_environment("KVD_SIMULATION_SEEDS", DEFAULT_SEEDS);
     options.steps = STEPS;
     for (options.seed = first; options.seed < first + count; options.seed++) {
+        /* Half of the seeds keep to one mode. */
+        options.mode = (enum write_mode)(options.seed / 2 % MODE_COUNT);
+        options.mixes_modes = options.seed % 2 == 1;
         struct error failure;
         if (!simulate(&options, totals, &failure))
             fail_msg("%s\nTo replay: KVD_SIMULATION_SEED=%" PRIu64 " KVD_SIMULATION_SEEDS=1",
@@ -48,6 +51,7 @@ static void equals_the_model(void **state)
         return;
     assert_true(totals.flushes > 0 && totals.compactions > 0 && totals.spills > 0);
     assert_true(totals.waits > 0 && totals.scans > 0 && totals.due_rows > 0 && totals.readers > 0);
+    assert_true(totals.log_files > 0 && totals.delta_files > 0);
 }
 
 static void outlives_crashes(void **state)
@@ -69,7 +73,8 @@ static void outlives_crashes_on_a_failing_disk(void **state)
 static void a_seed_replays_exactly(void **state)
 {
     (void)state;
-    struct run_options options = {.seed = 7, .steps = STEPS, .crashes = true, .io_failures = true};
+    struct run_options options = {
+        .seed = 7, .steps = STEPS, .crashes = true, .io_failures = true, .mixes_modes = true};
     struct run_totals totals[2] = {0};
     struct error failure;
     assert_true(simulate(&options, &totals[0], &failure));

@@ -59,7 +59,7 @@ static void write_log(struct run *run)
         run->written_units = run->owner.units;
 }
 
-static void write_unit(struct run *run)
+void run_write_unit(struct run *run)
 {
     uint64_t changes = run_below(run, 60) == 0 ? 150 : 4; /* the first is more than the cache */
     for (uint64_t left = 1 + run_below(run, changes); left > 0; left--) {
@@ -129,6 +129,14 @@ static void pause_writes(struct run *run)
     run_expect(run, store_admits_writes(run->owner.store), "an idle store admits no writes");
     if (run->log_sync != LOG_SYNC_NEVER)
         note_synced(run, run->written_units);
+}
+
+static void come_to_rest(struct run *run)
+{
+    run_commit(run);
+    pause_writes(run);
+    if (!run_met_faults(run))
+        run_check_shapes(run);
 }
 
 /* ---- Commits and readers ---- */
@@ -350,9 +358,21 @@ void run_step(struct run *run)
         unsigned weight;
         void (*take)(struct run *run);
     } steps[] = {
-        {60, write_unit},   {40, run_a_job},         {25, maintain},   {30, read_row},
-        {15, scan_on},      {8, attend_to_due_rows}, {5, race_a_read}, {4, count_and_locate},
-        {2, take_snapshot}, {2, pause_writes},       {1, run_commit},  {2, change_settings},
+        {60, run_write_unit},
+        {40, run_a_job},
+        {25, maintain},
+        {30, read_row},
+        {15, scan_on},
+        {8, attend_to_due_rows},
+        {5, race_a_read},
+        {4, count_and_locate},
+        {2, take_snapshot},
+        {2, pause_writes},
+        {1, run_commit},
+        {2, change_settings},
+        {2, run_change_partitions},
+        {1, run_count_in_background},
+        {1, come_to_rest},
     };
     uint64_t total = 0;
     for (size_t i = 0; i < COUNT_OF(steps); i++)

@@ -1,4 +1,4 @@
-#include "storage/mow/join.h"
+#include "storage/read/join.h"
 
 #include "base/random.h"
 #include "storage/segment/layout.h"
@@ -48,10 +48,18 @@ void digest_list_sort(digest_list *digests)
     *digests = (digest_list){sorted, count, count};
 }
 
+bool digest_list_has(const digest_list *sorted, struct digest digest)
+{
+    struct numbered_digest wanted = numbered_digest_of(digest, 0);
+    return sorted->count > 0 &&
+           bsearch(&wanted, sorted->items, sorted->count, sizeof wanted, compare_digests) != NULL;
+}
+
 struct join {
     digest_list *sought;
-    size_t next; /* the first not yet tried in this rowset */
-    size_t kept; /* how many of those before it were not found */
+    size_t next; /* the first not yet tried in this run */
+    size_t kept; /* how many of those before it are still sought */
+    bool keeps_found;
     struct array_reader digests;
 };
 
@@ -84,12 +92,12 @@ static enum status join_segment(struct join *join, const struct view_segment *se
             break;
         uint32_t row;
         enum status st = find_row(join, segment, wanted, &row, err);
-        if (st == STATUS_NOT_FOUND) {
-            items[join->kept++] = items[join->next];
-            continue;
-        }
-        if (st != STATUS_OK)
+        if (st != STATUS_OK && st != STATUS_NOT_FOUND)
             return st;
+        if (st == STATUS_NOT_FOUND || join->keeps_found)
+            items[join->kept++] = items[join->next];
+        if (st == STATUS_NOT_FOUND)
+            continue;
         bitmap_add(found, row);
 
         /* Hits in neighbouring sheets mean that most sheets will be wanted. */
@@ -100,16 +108,16 @@ static enum status join_segment(struct join *join, const struct view_segment *se
     return STATUS_OK;
 }
 
-enum status join_rowset(const struct view_rowset *rowset, digest_list *sought, join_visitor visit,
-                        void *context, struct error *err)
+static enum status join_run(const struct view_run *run, digest_list *sought, bool keeps_found,
+                            join_visitor visit, void *context, struct error *err)
 {
-    struct join join = {.sought = sought};
+    struct join join = {.sought = sought, .keeps_found = keeps_found};
     enum status st = STATUS_OK;
-    for (size_t i = 0; i < rowset->segment_count && join.next < sought->count; i++) {
+    for (size_t i = 0; i < run->segment_count && join.next < sought->count; i++) {
         struct bitmap *found = bitmap_create();
-        st = join_segment(&join, &rowset->segments[i], found, err);
+        st = join_segment(&join, &run->segments[i], found, err);
         if (st == STATUS_OK && bitmap_count(found) > 0)
-            visit(context, &rowset->segments[i], found);
+            visit(context, &run->segments[i], found);
         else
             bitmap_unref(found);
         if (st != STATUS_OK)
@@ -120,4 +128,22 @@ enum status join_rowset(const struct view_rowset *rowset, digest_list *sought, j
     sought->count = join.kept;
     array_reader_free(&join.digests);
     return st;
+}
+
+enum status join_first(struct view_runs runs, digest_list *sought, join_visitor visit,
+                       void *context, struct error *err)
+{
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < runs.count && st == STATUS_OK; i++)
+        st = join_run(&runs.runs[i], sought, false, visit, context, err);
+    return st;
+}
+
+enum status join_all(const struct view_partition *partition, digest_list *sought,
+                     join_visitor visit, void *context, struct error *err)
+{
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < partition->logs.count && st == STATUS_OK; i++)
+        st = join_run(&partition->logs.runs[i], sought, true, visit, context, err);
+    return st == STATUS_OK ? join_first(partition->rowsets, sought, visit, context, err) : st;
 }

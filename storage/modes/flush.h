@@ -1,13 +1,13 @@
-/* Applies frozen rows to a draft: writes each table's as a new rowset, marks the rows that they
- * replace in the delete bitmaps, and frees the pages of values that no row owns any more.
+/* Applies frozen rows to a draft: hands each partition's to its mode, and frees the pages of values
+ * that no row owns any more.
  *
  * That last step rests on this: a value changes owner only within one command, so a value whose
  * owner dies here is either owned by one of the new rows, or by none. */
-#ifndef STORAGE_MOW_FLUSH_H
-#define STORAGE_MOW_FLUSH_H
+#ifndef STORAGE_MODES_FLUSH_H
+#define STORAGE_MODES_FLUSH_H
 
 #include "storage/cache/cache.h"
-#include "storage/mow/join.h"
+#include "storage/read/join.h"
 #include "storage/segment/writer.h"
 
 /* A flush's progress counts up to this. */
@@ -22,6 +22,8 @@ struct table_flush {
 struct flush {
     VECTOR(struct table_flush) tables;
     VECTOR(uint32_t) dropped_tables;
+    const partition_list *partitions; /* as they are to be, for those tables at least */
+    uint64_t spare_bytes;             /* it may write this much to save compaction the work */
 
     /* In: values that may have no owner. Out, for a provisional draft: those that still may not,
      * which the command under way may yet give one. */
@@ -34,7 +36,7 @@ struct flush {
 };
 
 /* `draft` is a draft of `base`. */
-MUST_CHECK enum status mow_flush(struct flush *flush, const struct view *base,
-                                 struct version *draft, struct error *err);
+MUST_CHECK enum status flush_to_draft(struct flush *flush, const struct view *base,
+                                      struct version *draft, struct error *err);
 
 #endif

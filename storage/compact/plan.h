@@ -1,0 +1,98 @@
+/* What to compact. The planners here know shapes of files; a mode says which it wants. */
+#ifndef STORAGE_COMPACT_PLAN_H
+#define STORAGE_COMPACT_PLAN_H
+
+#include "storage/version/view.h"
+
+enum plan_kind {
+    PLAN_NONE,
+    PLAN_ROWSETS, /* the sources' live rows, patched, become one rowset */
+    PLAN_LOGS,    /* neighbouring logs become one, which keeps the tombstones */
+    PLAN_DELTAS,  /* neighbouring runs of deltas become one */
+    PLAN_GROUP,   /* all that the partition has in the range becomes file groups */
+    PLAN_STRAYS,  /* the strays in the range move to their partitions */
+};
+
+/* A plan is carried out in steps, each of which moves the start of its range on. */
+struct plan {
+    enum plan_kind kind;
+    uint32_t table;
+    uint32_t partition;
+    uint64_t version; /* that it was made for */
+    struct digest_range range;
+    number_list sources; /* sorted ids of segments; unused by the last two kinds */
+    uint64_t sequence;   /* of merged logs or deltas */
+    uint64_t pieces;     /* how many file groups the range is to be */
+    number_list outputs; /* by partition id, the run that steps add to; 0 until there is one */
+};
+
+void plan_start(struct plan *plan, enum plan_kind kind, const struct view_partition *partition);
+void plan_free(struct plan *plan);
+
+/* How few dead rows are worth reclaiming; each more eager than the one before. */
+enum eagerness {
+    EAGER_BUSY,
+    EAGER_IDLE,
+    EAGER_NEARLY_FULL,
+    EAGER_FULL,
+};
+
+struct plan_terms {
+    size_t segment_size;
+    enum eagerness eagerness;
+    /* If this is not 0, no waste is tolerated in the segments with lower ids. */
+    uint64_t horizon;
+};
+
+/* Less than this is not worth a thought. */
+static inline uint64_t plan_trifle(const struct plan_terms *terms)
+{
+    return terms->segment_size / 64;
+}
+
+static inline bool segment_is_damaged(const struct view_segment *stored)
+{
+    return atomic_load(&stored->segment->damaged);
+}
+
+bool run_is_damaged(const struct view_run *run);
+
+/* Each planner leaves the plan as it is if it finds nothing worth doing. */
+
+/* ---- plan_rowsets.c ---- */
+
+/* Reclaims dead rows, folds deltas into their rows, and keeps the rowsets few. */
+void plan_rowsets(const struct view_partition *partition, const struct plan_terms *terms,
+                  struct plan *plan);
+bool rowsets_are_overdue(const struct view_partition *partition, const struct plan_terms *terms);
+
+/* Folds any deltas into their rows. */
+void plan_unpatching(const struct view_partition *partition, const struct plan_terms *terms,
+                     struct plan *plan);
+
+/* ---- plan_tiers.c ---- */
+
+/* Merges logs, or deltas, once there are more than `tolerated` runs or several tiny ones. */
+void plan_tier(const struct view_partition *partition, enum run_kind kind, size_t tolerated,
+               const struct plan_terms *terms, struct plan *plan);
+
+/* ---- plan_groups.c ---- */
+
+/* Plans the file group that `digest` falls in, with any neighbours that are too small to stand
+ * alone. Those come after it, unless it lies beyond all groups. */
+void plan_group_at(const struct view_partition *partition, struct digest digest, size_t group_size,
+                   struct plan *plan);
+
+/* Plans the group of the first live row of `runs`, if that is in a segment that `terms` cover. */
+MUST_CHECK enum status plan_absorbing(const struct view_partition *partition, struct view_runs runs,
+                                      size_t group_size, const struct plan_terms *terms,
+                                      struct plan *plan, struct error *err);
+
+/* Plans a group that has deltas, or more than that share of dead rows. */
+void plan_cleaning(const struct view_partition *partition, double tolerated, size_t group_size,
+                   const struct plan_terms *terms, struct plan *plan);
+
+/* The rowsets other than the file groups. The caller frees `.runs`. */
+struct view_runs loose_rowsets(const struct view_partition *partition);
+
+#endif

@@ -1,0 +1,220 @@
+/* Dead rows and deltas cost disk, and rowsets cost a probe each, but rewriting live rows costs
+ * more: so a partition may be 30% waste, and have a few dozen rowsets. */
+#include "storage/compact/plan.h"
+#include "storage/read/patcher.h"
+
+static const double tolerated_waste[] = {
+    [EAGER_BUSY] = 0.30,
+    [EAGER_IDLE] = 0.20,
+    [EAGER_NEARLY_FULL] = 0.10,
+    [EAGER_FULL] = 0.02,
+};
+
+/* So cheap to rewrite that the rest of the partition is no matter. */
+#define WASTE_OF_SEGMENT 0.70
+#define WASTE_OVERDUE 0.36
+
+enum {
+    ROWSETS_TOLERATED = 36,
+    ROWSETS_OVERDUE = 56,
+    TIER_RATIO = 4, /* rowsets within this factor of each other are merged together */
+    TIER_WIDTH = 8,
+    MAX_MERGE_WIDTH = 16,
+    OUTPUTS_PER_PARTITION = 12, /* reclaiming makes rowsets of about this fraction of it */
+};
+
+struct candidate {
+    const struct view_segment *segment;
+    uint64_t waste;
+    double share;
+};
+
+typedef VECTOR(struct candidate) candidate_list;
+
+static uint64_t waste_of(const struct view_partition *partition)
+{
+    return partition->rowsets.totals.dead_bytes + view_live_bytes(&partition->deltas.totals);
+}
+
+static double waste_share(const struct view_partition *partition)
+{
+    uint64_t waste = waste_of(partition);
+    return (double)waste / (double)(waste + view_live_bytes(&partition->rowsets.totals) + 1);
+}
+
+static int compare_by_share(const void *a, const void *b)
+{
+    double left = ((const struct candidate *)a)->share;
+    double right = ((const struct candidate *)b)->share;
+    return (left < right) - (left > right);
+}
+
+/* The most wasteful first. */
+static candidate_list list_candidates(const struct view_partition *partition)
+{
+    candidate_list candidates = {0};
+    for (size_t i = 0; i < partition->segment_count; i++) {
+        const struct view_segment *segment = &partition->segments[i];
+        if (segment->member->run.kind != RUN_ROWSET || segment_is_damaged(segment))
+            continue;
+        uint64_t patches = deltas_weigh(segment);
+        uint64_t waste = segment->member->dead_bytes + patches;
+        double share = (double)waste / (double)(segment->segment->file_size + patches);
+        VECTOR_PUSH(&candidates, (struct candidate){segment, waste, share});
+    }
+    VECTOR_SORT(&candidates, compare_by_share);
+    return candidates;
+}
+
+static void adopt_sources(struct plan *plan, const struct view_partition *partition,
+                          number_list *sources)
+{
+    if (sources->count == 0) {
+        VECTOR_FREE(sources);
+        return;
+    }
+    plan_start(plan, PLAN_ROWSETS, partition);
+    VECTOR_SORT(sources, compare_numbers);
+    VECTOR_FREE(&plan->sources);
+    plan->sources = *sources;
+}
+
+static uint64_t output_size(const struct view_partition *partition, const struct plan_terms *terms)
+{
+    return MAX_OF(terms->segment_size,
+                  view_live_bytes(&partition->rowsets.totals) / OUTPUTS_PER_PARTITION);
+}
+
+static void plan_reclaiming(const struct view_partition *partition, const struct plan_terms *terms,
+                            struct plan *plan)
+{
+    double tolerated = tolerated_waste[terms->eagerness];
+    double least = waste_share(partition) >= tolerated ? tolerated : WASTE_OF_SEGMENT;
+    candidate_list candidates = list_candidates(partition);
+    number_list sources = {0};
+    uint64_t live = 0;
+    uint64_t waste = 0;
+    for (size_t i = 0; i < candidates.count && candidates.items[i].share >= least &&
+                       live < output_size(partition, terms);
+         i++) {
+        const struct member *member = candidates.items[i].segment->member;
+        VECTOR_PUSH(&sources, member->id);
+        waste += candidates.items[i].waste;
+        live += member->segment->file_size - member->dead_bytes;
+    }
+    if (waste < plan_trifle(terms))
+        sources.count = 0;
+    adopt_sources(plan, partition, &sources);
+    VECTOR_FREE(&candidates);
+}
+
+void plan_unpatching(const struct view_partition *partition, const struct plan_terms *terms,
+                     struct plan *plan)
+{
+    if (partition->deltas.count == 0)
+        return;
+    candidate_list candidates = list_candidates(partition);
+    number_list sources = {0};
+    uint64_t size = 0;
+    for (size_t i = 0; i < candidates.count && size < output_size(partition, terms); i++) {
+        const struct member *member = candidates.items[i].segment->member;
+        if (candidates.items[i].waste > member->dead_bytes) {
+            VECTOR_PUSH(&sources, member->id);
+            size += member->segment->file_size;
+        }
+    }
+    adopt_sources(plan, partition, &sources);
+    VECTOR_FREE(&candidates);
+}
+
+static int compare_by_size(const void *a, const void *b)
+{
+    uint64_t left = view_live_bytes(&((const struct view_run *)a)->totals);
+    uint64_t right = view_live_bytes(&((const struct view_run *)b)->totals);
+    return compare_numbers(&left, &right);
+}
+
+/* How many of the sorted `rowsets` are in a tier with the first. */
+static size_t tier_width(const struct view_run *rowsets, size_t count, uint64_t floor)
+{
+    uint64_t limit = MAX_OF(view_live_bytes(&rowsets[0].totals) * TIER_RATIO, floor);
+    size_t width = 1;
+    while (width < MIN_OF(count, (size_t)MAX_MERGE_WIDTH) &&
+           view_live_bytes(&rowsets[width].totals) <= limit)
+        width++;
+    return width;
+}
+
+/* Merges rowsets of like size, so that a row is rewritten only each time its rowset grows manyfold:
+ * tiny ones as soon as there are several, others only when the partition has too many. */
+static void plan_merging(const struct view_partition *partition, const struct plan_terms *terms,
+                         struct plan *plan)
+{
+    VECTOR(struct view_run) rowsets = {0};
+    for (size_t i = 0; i < partition->rowsets.count; i++) {
+        if (!run_is_damaged(&partition->rowsets.runs[i]))
+            VECTOR_PUSH(&rowsets, partition->rowsets.runs[i]);
+    }
+    VECTOR_SORT(&rowsets, compare_by_size);
+
+    bool crowded = rowsets.count > ROWSETS_TOLERATED;
+    size_t best = 0;
+    size_t best_width = 0;
+    for (size_t i = 0; i < rowsets.count && best_width < TIER_WIDTH; i++) {
+        if (!crowded && view_live_bytes(&rowsets.items[i].totals) > plan_trifle(terms))
+            break;
+        size_t width = tier_width(rowsets.items + i, rowsets.count - i, plan_trifle(terms));
+        if (width > best_width) {
+            best = i;
+            best_width = width;
+        }
+    }
+    number_list sources = {0};
+    for (size_t i = best; best_width >= (crowded ? 2 : TIER_WIDTH) && i < best + best_width; i++) {
+        for (size_t j = 0; j < rowsets.items[i].segment_count; j++)
+            VECTOR_PUSH(&sources, rowsets.items[i].segments[j].member->id);
+    }
+    adopt_sources(plan, partition, &sources);
+    VECTOR_FREE(&rowsets);
+}
+
+/* Plans for the segments below the horizon, unless they are one rowset without waste. */
+static void plan_tidying(const struct view_partition *partition, uint64_t horizon,
+                         struct plan *plan)
+{
+    number_list sources = {0};
+    const struct member *previous = NULL;
+    bool untidy = false;
+    for (size_t i = 0; i < partition->segment_count; i++) {
+        const struct member *member = partition->segments[i].member;
+        if (member->id >= horizon || member->run.kind != RUN_ROWSET)
+            continue;
+        untidy |= member->dead_rows > 0 || deltas_weigh(&partition->segments[i]) > 0 ||
+                  (previous != NULL && previous->run.id != member->run.id);
+        previous = member;
+        VECTOR_PUSH(&sources, member->id);
+    }
+    if (!untidy)
+        sources.count = 0;
+    adopt_sources(plan, partition, &sources);
+}
+
+void plan_rowsets(const struct view_partition *partition, const struct plan_terms *terms,
+                  struct plan *plan)
+{
+    if (terms->horizon != 0) {
+        plan_tidying(partition, terms->horizon, plan);
+        return;
+    }
+    if (partition->rowsets.count <= ROWSETS_OVERDUE)
+        plan_reclaiming(partition, terms, plan);
+    if (plan->kind == PLAN_NONE)
+        plan_merging(partition, terms, plan);
+}
+
+bool rowsets_are_overdue(const struct view_partition *partition, const struct plan_terms *terms)
+{
+    return partition->rowsets.count > ROWSETS_OVERDUE ||
+           (waste_of(partition) > 8 * (uint64_t)terms->segment_size &&
+            waste_share(partition) > WASTE_OVERDUE);
+}

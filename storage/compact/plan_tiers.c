@@ -1,0 +1,87 @@
+/* Logs and deltas are ordered by age, so only neighbours can be merged. Those of like size are, so
+ * that a row is rewritten only each time its run grows manyfold. */
+#include "storage/compact/plan.h"
+
+enum {
+    TIER_RATIO = 4,
+    TIER_WIDTH = 8, /* tiny runs are merged as soon as there are this many */
+    MAX_MERGE_WIDTH = 16,
+};
+
+struct window_of_runs {
+    size_t first;
+    size_t end;
+    uint64_t bytes;
+};
+
+static uint64_t size_of(const struct view_run *run)
+{
+    return view_live_bytes(&run->totals);
+}
+
+/* Runs that are level stay together: the output could not be ordered against one left out. */
+static bool can_part_before(struct view_runs runs, size_t index)
+{
+    return index == 0 || index == runs.count ||
+           runs.runs[index - 1].label->sequence != runs.runs[index].label->sequence;
+}
+
+/* The widest window from `first` on whose runs are of like size, or at most `floor`. */
+static struct window_of_runs tier_from(struct view_runs runs, size_t first, uint64_t floor,
+                                       uint64_t ratio)
+{
+    struct window_of_runs tier = {first, first, 0};
+    uint64_t least = UINT64_MAX;
+    uint64_t most = 0;
+    uint64_t bytes = 0;
+    for (size_t end = first + 1; end <= runs.count && tier.end - first < MAX_MERGE_WIDTH; end++) {
+        const struct view_run *run = &runs.runs[end - 1];
+        least = MIN_OF(least, size_of(run));
+        most = MAX_OF(most, size_of(run));
+        bytes += size_of(run);
+        if (run_is_damaged(run) || (most > floor && most > least * ratio))
+            break;
+        if (can_part_before(runs, end))
+            tier = (struct window_of_runs){first, end, bytes};
+    }
+    return tier;
+}
+
+/* The one that takes the fewest bytes for each run that it saves. */
+static struct window_of_runs best_tier(struct view_runs runs, size_t least_width, uint64_t floor,
+                                       uint64_t ratio)
+{
+    struct window_of_runs best = {0};
+    uint64_t best_cost = UINT64_MAX;
+    for (size_t first = 0; first < runs.count; first++) {
+        struct window_of_runs tier = tier_from(runs, first, floor, ratio);
+        size_t width = tier.end - tier.first;
+        if (can_part_before(runs, first) && width >= least_width &&
+            tier.bytes / (width - 1) < best_cost) {
+            best = tier;
+            best_cost = tier.bytes / (width - 1);
+        }
+    }
+    return best;
+}
+
+void plan_tier(const struct view_partition *partition, enum run_kind kind, size_t tolerated,
+               const struct plan_terms *terms, struct plan *plan)
+{
+    struct view_runs runs = kind == RUN_LOG ? partition->logs : partition->deltas;
+    uint64_t floor = plan_trifle(terms);
+    struct window_of_runs tier = best_tier(runs, TIER_WIDTH, floor, 0);
+    for (uint64_t ratio = TIER_RATIO; tier.end == 0 && runs.count > tolerated && ratio <= 4096;
+         ratio *= TIER_RATIO)
+        tier = best_tier(runs, 3, floor, ratio);
+    if (tier.end == 0)
+        return;
+
+    plan_start(plan, kind == RUN_LOG ? PLAN_LOGS : PLAN_DELTAS, partition);
+    for (const struct view_run *run = runs.runs + tier.first; run < runs.runs + tier.end; run++) {
+        plan->sequence = MAX_OF(plan->sequence, run->label->sequence);
+        for (size_t i = 0; i < run->segment_count; i++)
+            VECTOR_PUSH(&plan->sources, run->segments[i].member->id);
+    }
+    VECTOR_SORT(&plan->sources, compare_numbers);
+}

@@ -1,0 +1,102 @@
+/* Copy-on-Write: Merge-on-Read, merged at once. A flush writes a new file for each group that it
+ * touches, one after another, and readers of earlier versions keep the old. So a key is read from
+ * one file, with no bitmap and no merge.
+ *
+ * The flush's log outlives it only if the groups cannot be rewritten now: in the middle of a long
+ * command, during a conversion, or for want of disk. Compaction then merges it, a group at a time.
+ */
+#include "storage/compact/step.h"
+#include "storage/modes/mor.h"
+
+#define LOGGING_SHARE 0.1
+
+enum {
+    /* One changed key costs a whole group, so they are smaller than other segments. */
+    GROUPS_PER_SEGMENT = 4
+};
+
+static uint64_t unconverted_bytes(const struct view_partition *partition)
+{
+    return mor_mode.unconverted_bytes(partition) + view_live_bytes(&partition->logs.totals);
+}
+
+/* Then compaction has no step under way that could be rewriting the same rows, for long. */
+static bool is_only_groups(const struct view_partition *partition)
+{
+    return partition->logs.count + partition->deltas.count == 0 &&
+           partition->rowsets.count == (view_find_base(partition) != NULL) &&
+           !partition->definition->has_strays;
+}
+
+static enum status rewrite_group(struct partition_flush *flush, const struct view *logged,
+                                 struct plan *plan, struct error *err)
+{
+    _Atomic uint64_t bytes_copied = 0;
+    struct step step = {.base = logged,
+                        .supply = flush->flush->supply,
+                        .stopping = flush->flush->stopping,
+                        .bytes_copied = &bytes_copied,
+                        .unbounded = true};
+    enum status st = step_copy(&step, plan, err);
+    flush->flush->bytes_written += step_bytes_written(&step);
+    if (st == STATUS_OK)
+        st = step_install(&step, logged, flush->draft, err);
+    else if (st == STATUS_DAMAGED)
+        st = STATUS_OK; /* the log keeps these rows */
+    step_clear(&step);
+    return st;
+}
+
+static enum status rewrite_groups(struct partition_flush *flush, struct error *err)
+{
+    const struct partition *definition = flush->partition->definition;
+    struct view *logged = view_of_draft(flush->draft);
+    const struct view_partition *partition =
+        view_find_partition(logged, definition->table, definition->id);
+    const digest_list *order = &flush->order;
+    struct plan plan = {.version = flush->draft->facts.number};
+    enum status st = STATUS_OK;
+    for (size_t next = 0; next < order->count && st == STATUS_OK &&
+                          flush->flush->bytes_written < flush->flush->spare_bytes;) {
+        plan_group_at(partition, numbered_digest_value(order->items[next]),
+                      flush->flush->supply->segment_size / GROUPS_PER_SEGMENT, &plan);
+        if (plan.kind == PLAN_NONE)
+            break;
+        while (next < order->count &&
+               !digest_less(plan.range.last, numbered_digest_value(order->items[next])))
+            next++;
+        st = rewrite_group(flush, logged, &plan, err);
+        if (st == STATUS_OK)
+            st = note_progress(flush, (double)next / (double)order->count, err);
+    }
+    plan_free(&plan);
+    view_unref(logged);
+    partitions_find_id(&flush->draft->partitions, definition->table, definition->id)->reshaped_in =
+        flush->draft->facts.number;
+    return st;
+}
+
+static enum status flush_groups(struct partition_flush *flush, struct error *err)
+{
+    bool merges = !flush->draft->provisional && is_only_groups(flush->partition);
+    enum status st = mor_append_log(flush, merges ? LOGGING_SHARE : 1, err);
+    return st == STATUS_OK && merges ? rewrite_groups(flush, err) : st;
+}
+
+static enum status plan_cow(const struct view_partition *partition, const struct plan_terms *terms,
+                            struct plan *plan, struct error *err)
+{
+    enum status st = mor_plan_groups(partition, true, 0, terms->segment_size / GROUPS_PER_SEGMENT,
+                                     terms, plan, err);
+    /* Logs that damage keeps from being merged must not pile up. */
+    if (st == STATUS_OK && plan->kind == PLAN_NONE && terms->horizon == 0)
+        plan_tier(partition, RUN_LOG, 0, terms, plan);
+    return st;
+}
+
+static bool is_overdue(const struct view_partition *partition, const struct plan_terms *terms)
+{
+    return mor_mode.is_overdue(partition, terms);
+}
+
+const struct mode cow_mode = {flush_groups, plan_cow, is_overdue, unconverted_bytes};

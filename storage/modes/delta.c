@@ -1,0 +1,190 @@
+/* The delta store: Merge-on-Write, except that a small change to a large row leaves the row where
+ * it is, and is written as a patch for that position. Minor compaction merges runs of deltas. Major
+ * compaction is that of rowsets, which patches the rows that it copies. */
+#include "storage/compact/retire.h"
+#include "storage/format/patch.h"
+#include "storage/modes/mode.h"
+#include "storage/read/finder.h"
+
+#define PATCHING_SHARE 0.75
+
+enum {
+    SMALLEST_PATCHED = 512,
+    /* A row's patches together stay under this fraction of it, or it is written anew. */
+    ROW_SIZES_PER_PATCH = 3,
+    /* A read takes a block for each record. One more, and a single patch replaces them all. */
+    MAX_RECORDS = 3,
+    RUNS_TOLERATED = 12,
+    RUNS_OVERDUE = 32,
+};
+
+struct pending_patch {
+    struct digest address;
+    const struct view_segment *stored;
+    size_t offset, size;
+    bool starts_over;
+};
+
+struct patching {
+    struct partition_flush *flush;
+    struct finder finder;
+    struct buffer bytes;
+    VECTOR(struct pending_patch) patches;
+};
+
+static bool is_patchable(const struct partition_flush *flush, const struct row *row,
+                         struct digest digest)
+{
+    return row->tag != 0 && row->payload.size >= SMALLEST_PATCHED &&
+           row->payload.size <= PATCH_MAX_PAYLOAD &&
+           (flush->patchable_values == NULL ||
+            number_list_has(flush->patchable_values, page_digest_value(digest)));
+}
+
+/* Whether all that a segment's index says of `old` holds for `row` too. */
+static bool is_indexed_alike(const struct row *old, const struct row *row)
+{
+    return old->tag == row->tag && old->due == row->due && old->payload.size <= PATCH_MAX_PAYLOAD &&
+           ((row->tag & ROW_OWNS_PAGES) == 0 || row_value_id(old) == row_value_id(row));
+}
+
+/* Adds a patch from `before`, if it is small enough beside the `earlier` bytes of patches. */
+static bool add_patch(struct patching *patching, struct pending_patch patch, struct slice before,
+                      struct slice after, size_t earlier)
+{
+    patch.offset = patching->bytes.size;
+    patch_encode(&patching->bytes, before, after);
+    patch.size = patching->bytes.size - patch.offset;
+    if (earlier + patch.size > after.size / ROW_SIZES_PER_PATCH) {
+        patching->bytes.size = patch.offset;
+        return false;
+    }
+    VECTOR_PUSH(&patching->patches, patch);
+    return true;
+}
+
+/* False if the row must be written whole, which is also the remedy for one that cannot be read. */
+static bool try_patch(struct patching *patching, struct digest digest, const struct row *row)
+{
+    struct error ignored;
+    struct row base;
+    struct probe probe = probe_within(patching->flush->partition, digest);
+    if (!probe_next(&probe) ||
+        finder_locate(&patching->finder, &probe, row->key, &base, &ignored) != STATUS_OK ||
+        !is_indexed_alike(&base, row))
+        return false;
+    struct row present = base;
+    struct patcher *patcher = &patching->finder.patcher;
+    if (patcher_apply(patcher, probe.segment, probe.row, &present, &ignored) != STATUS_OK)
+        return false;
+    if (slice_equal(present.payload, row->payload))
+        return true;
+
+    struct pending_patch patch = {delta_address(probe.segment->member->id, probe.row),
+                                  .stored = probe.segment};
+    if (patcher->record_count < MAX_RECORDS &&
+        add_patch(patching, patch, present.payload, row->payload, patcher->record_bytes))
+        return true;
+    patch.starts_over = true;
+    return patcher->record_count > 0 && add_patch(patching, patch, base.payload, row->payload, 0);
+}
+
+/* Takes the rows that it patches out of the flush's order. */
+static enum status gather_patches(struct patching *patching, struct error *err)
+{
+    struct partition_flush *flush = patching->flush;
+    digest_list *order = &flush->order;
+    size_t kept = 0;
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < order->count && st == STATUS_OK; i++) {
+        struct row row = flushed_row(flush, i);
+        struct digest digest = numbered_digest_value(order->items[i]);
+        if (!is_patchable(flush, &row, digest) || !try_patch(patching, digest, &row))
+            order->items[kept++] = order->items[i];
+        st = note_progress(flush, PATCHING_SHARE * (double)(i + 1 - kept) / (double)order->count,
+                           err);
+    }
+    order->count = kept;
+    return st;
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+    struct digest left = ((const struct pending_patch *)a)->address;
+    struct digest right = ((const struct pending_patch *)b)->address;
+    return digest_less(right, left) - digest_less(left, right);
+}
+
+static void retire_replaced_records(const struct patching *patching)
+{
+    const struct pending_patch *patch = patching->patches.items;
+    for (const struct pending_patch *end = patch + patching->patches.count; patch < end;) {
+        const struct view_segment *stored = patch->stored;
+        struct bitmap *rows = bitmap_create();
+        for (; patch < end && patch->stored == stored; patch++) {
+            if (patch->starts_over)
+                bitmap_add(rows, patch->address.low);
+        }
+        if (bitmap_count(rows) > 0)
+            retire_deltas(patching->flush->draft, stored, rows);
+        bitmap_unref(rows);
+    }
+}
+
+static enum status write_patches(struct patching *patching, struct error *err)
+{
+    VECTOR_SORT(&patching->patches, compare_addresses);
+    segment_list written = {0};
+    struct segment_writer *writer =
+        segment_writer_create(patching->flush->flush->supply, true, &written);
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < patching->patches.count && st == STATUS_OK; i++) {
+        const struct pending_patch *patch = &patching->patches.items[i];
+        struct row record = {
+            SLICE(""), {patching->bytes.data + patch->offset, patch->size}, .tag = 1};
+        st = segment_writer_add(writer, patch->address, &record, err);
+    }
+    if (st == STATUS_OK)
+        st = segment_writer_finish(writer, err);
+    segment_writer_destroy(writer);
+    add_run(patching->flush, RUN_DELTAS, &written, (struct count_gain){0});
+    segment_list_free(&written);
+    retire_replaced_records(patching);
+    return st;
+}
+
+static enum status flush_patches(struct partition_flush *flush, struct error *err)
+{
+    struct patching patching = {.flush = flush};
+    /* While there are logs, rows are being merged into file groups, where no patch could follow. */
+    bool can_patch = flush->partition->logs.count == 0 &&
+                     (flush->patchable_values == NULL || flush->patchable_values->count > 0);
+    enum status st = can_patch ? gather_patches(&patching, err) : STATUS_OK;
+    if (st == STATUS_OK && patching.patches.count > 0)
+        st = write_patches(&patching, err);
+    finder_clear(&patching.finder);
+    buffer_free(&patching.bytes);
+    VECTOR_FREE(&patching.patches);
+    return st == STATUS_OK ? mow_mode.flush(flush, err) : st;
+}
+
+static enum status plan_delta(const struct view_partition *partition,
+                              const struct plan_terms *terms, struct plan *plan, struct error *err)
+{
+    if (terms->horizon == 0)
+        plan_tier(partition, RUN_DELTAS, RUNS_TOLERATED, terms, plan);
+    return plan->kind == PLAN_NONE ? mow_mode.plan(partition, terms, plan, err) : STATUS_OK;
+}
+
+static bool is_overdue(const struct view_partition *partition, const struct plan_terms *terms)
+{
+    return partition->deltas.count > RUNS_OVERDUE || rowsets_are_overdue(partition, terms);
+}
+
+static uint64_t unconverted_bytes(const struct view_partition *partition)
+{
+    return view_live_bytes(&partition->logs.totals);
+}
+
+const struct mode delta_mode = {flush_patches, plan_delta, is_overdue, unconverted_bytes};
+const struct mode pages_mode = {flush_patches, plan_delta, is_overdue, unconverted_bytes};

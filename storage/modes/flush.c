@@ -1,0 +1,189 @@
+#include "storage/modes/flush.h"
+
+#include "storage/compact/retire.h"
+#include "storage/modes/mode.h"
+#include "storage/version/repartition.h"
+
+struct flush_run {
+    struct flush *flush;
+    struct view *base; /* with the draft's tables and partitions */
+    struct version *draft;
+    number_list owned_values;     /* by the rows written */
+    number_list patchable_values; /* those of them in partitions of MODE_DELTA */
+    uint64_t rows_done;
+    uint64_t row_count;
+};
+
+/* ---- Tables ---- */
+
+/* All that is stored of a key must stay in one partition, so its strays die as it is written. */
+static enum status retire_strays(struct partition_flush *flush, const struct view_table *table,
+                                 struct error *err)
+{
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < table->partition_count && st == STATUS_OK; i++) {
+        if (!table->definitions[i].has_strays || &table->partitions[i] == flush->partition)
+            continue;
+        digest_list sought = {0};
+        for (size_t j = 0; j < flush->order.count; j++)
+            VECTOR_PUSH(&sought, flush->order.items[j]);
+        st = join_all(&table->partitions[i], &sought, mark_replaced, flush, err);
+        VECTOR_FREE(&sought);
+    }
+    return st;
+}
+
+static enum status flush_partition(struct flush_run *run, struct partition_flush *flush,
+                                   const struct view_table *table, struct error *err)
+{
+    flush->progress_before = (double)run->rows_done / (double)run->row_count;
+    flush->progress_share = (double)flush->order.count / (double)run->row_count;
+    run->rows_done += flush->order.count;
+    digest_list_sort(&flush->order);
+    enum status st = retire_strays(flush, table, err);
+    return st == STATUS_OK ? mode_of(flush->partition)->flush(flush, err) : st;
+}
+
+/* Shares the rows out among the table's partitions, leaving out the pages of `freed_values`. */
+static void route_rows(struct flush_run *run, const struct table_flush *changes,
+                       const struct view_table *table, const number_list *freed_values,
+                       struct partition_flush *flushes)
+{
+    const cached_row_list *rows = changes->rows;
+    struct partition *definitions = partitions_find_id(&run->draft->partitions, table->id, 0);
+    VECTOR_RESERVE(&flushes[0].order, rows->count / table->partition_count);
+    changes->tombstones->count = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        PREFETCH(rows->items[MIN_OF(i + 16, rows->count - 1)]);
+        struct row row = cached_row_view(rows->items[i]);
+        struct digest digest = cached_row_digest(rows->items[i]);
+        bool freed =
+            freed_values != NULL && number_list_has(freed_values, page_digest_value(digest));
+        if (freed || row.tag == 0)
+            VECTOR_PUSH(changes->tombstones, numbered_digest_of(digest, (uint32_t)i));
+        if (freed)
+            continue;
+        size_t index = partition_of_key(definitions, table->partition_count, row.key);
+        VECTOR_PUSH(&flushes[index].order, numbered_digest_of(digest, (uint32_t)i));
+        definitions[index].traffic.row_bytes += row.key.size + row.payload.size;
+        if ((row.tag & ROW_OWNS_PAGES) == 0)
+            continue;
+        VECTOR_PUSH(&run->owned_values, row_value_id(&row));
+        if (definitions[index].mode == MODE_DELTA)
+            VECTOR_PUSH(&run->patchable_values, row_value_id(&row));
+    }
+}
+
+static enum status flush_table(struct flush_run *run, const struct table_flush *changes,
+                               const number_list *freed_values, struct error *err)
+{
+    const struct view_table *table = view_find_table(run->base, changes->table);
+    struct partition_flush *flushes = xcalloc(table->partition_count, sizeof *flushes);
+    route_rows(run, changes, table, freed_values, flushes);
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < table->partition_count; i++) {
+        struct partition_flush *flush = &flushes[i];
+        flush->flush = run->flush;
+        flush->draft = run->draft;
+        flush->partition = &table->partitions[i];
+        flush->rows = changes->rows->items;
+        flush->patchable_values = table->id == PAGES_TABLE ? &run->patchable_values : NULL;
+        if (st == STATUS_OK && flush->order.count > 0)
+            st = flush_partition(run, flush, table, err);
+        VECTOR_FREE(&flush->order);
+    }
+    free(flushes);
+    return st;
+}
+
+static void drop_table(struct flush_run *run, const struct view *base, uint32_t id)
+{
+    for (size_t i = 0; i < base->segment_count; i++) {
+        const struct view_segment *stored = &base->segments[i];
+        const struct segment *segment = stored->segment;
+        for (size_t j = 0; stored->member->run.table == id && j < segment->owners.count; j++) {
+            if (!bitmap_has(stored->dead, segment->owners.items[j].row))
+                VECTOR_PUSH(&run->flush->unowned_values, segment->owners.items[j].value);
+        }
+    }
+    version_drop_table(run->draft, id);
+}
+
+/* ---- Freeing pages ---- */
+
+/* Leaves the list sorted, without repeats, and without the values that a new row owns. */
+static void settle_unowned(struct flush_run *run)
+{
+    number_list *values = &run->flush->unowned_values;
+    VECTOR_SORT(values, compare_numbers);
+    VECTOR_SORT(&run->owned_values, compare_numbers);
+    size_t kept = 0;
+    for (size_t i = 0; i < values->count; i++) {
+        uint64_t value = values->items[i];
+        if ((kept == 0 || values->items[kept - 1] != value) &&
+            !number_list_has(&run->owned_values, value))
+            values->items[kept++] = value;
+    }
+    values->count = kept;
+}
+
+static void free_stored_pages(struct flush_run *run, const struct view_segment *stored,
+                              const number_list *values)
+{
+    const uint64_t last_page = ((uint64_t)1 << 48) - 1;
+    struct bitmap *rows = bitmap_create();
+    for (size_t i = 0; i < values->count; i++) {
+        struct digest_range pages = {page_digest(values->items[i], 0),
+                                     page_digest(values->items[i], last_page)};
+        struct row_range range = segment_rows_within(stored->segment, pages);
+        bitmap_add_range(rows, range.first, range.end);
+    }
+    bitmap_remove_all(rows, stored->dead);
+    retire_rows(run->draft, stored, rows);
+}
+
+static enum status flush_pages(struct flush_run *run, const struct table_flush *pages,
+                               struct error *err)
+{
+    settle_unowned(run);
+    VECTOR_SORT(&run->patchable_values, compare_numbers);
+    number_list *freed = run->draft->provisional ? NULL : &run->flush->unowned_values;
+    enum status st = pages != NULL ? flush_table(run, pages, freed, err) : STATUS_OK;
+    if (st != STATUS_OK || freed == NULL || freed->count == 0)
+        return st;
+    const struct view_partition *stored = view_find_partition(run->base, PAGES_TABLE, 0);
+    for (size_t i = 0; i < stored->segment_count; i++) {
+        if (stored->segments[i].member->run.kind == RUN_ROWSET)
+            free_stored_pages(run, &stored->segments[i], freed);
+    }
+    freed->count = 0;
+    return STATUS_OK;
+}
+
+enum status flush_to_draft(struct flush *flush, const struct view *base, struct version *draft,
+                           struct error *err)
+{
+    struct flush_run run = {.flush = flush, .draft = draft};
+    for (size_t i = 0; i < flush->tables.count; i++)
+        run.row_count += flush->tables.items[i].rows->count;
+    for (size_t i = 0; i < flush->dropped_tables.count; i++)
+        drop_table(&run, base, flush->dropped_tables.items[i]);
+    version_repartition(draft, flush->partitions);
+    run.base = view_of_draft(draft);
+
+    /* Pages go last: only the other tables can tell which of them are still wanted. */
+    const struct table_flush *pages = NULL;
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < flush->tables.count && st == STATUS_OK; i++) {
+        if (flush->tables.items[i].table == PAGES_TABLE)
+            pages = &flush->tables.items[i];
+        else
+            st = flush_table(&run, &flush->tables.items[i], NULL, err);
+    }
+    if (st == STATUS_OK)
+        st = flush_pages(&run, pages, err);
+    VECTOR_FREE(&run.owned_values);
+    VECTOR_FREE(&run.patchable_values);
+    view_unref(run.base);
+    return st;
+}

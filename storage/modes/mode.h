@@ -1,0 +1,38 @@
+/* A write mode: what a flush writes for a partition, and the shape that compaction keeps its files
+ * in. Each must cope with the files of any other, which is all that converting takes. */
+#ifndef STORAGE_MODES_MODE_H
+#define STORAGE_MODES_MODE_H
+
+#include "storage/compact/plan.h"
+#include "storage/modes/partition_flush.h"
+
+struct mode {
+    enum status (*flush)(struct partition_flush *flush, struct error *err);
+
+    /* Leaves the plan as it is if nothing is worth doing. */
+    enum status (*plan)(const struct view_partition *partition, const struct plan_terms *terms,
+                        struct plan *plan, struct error *err);
+
+    /* Whether compaction has fallen so far behind that writers should wait for it. */
+    bool (*is_overdue)(const struct view_partition *partition, const struct plan_terms *terms);
+
+    /* The live bytes that are still in the shape of another mode. */
+    uint64_t (*unconverted_bytes)(const struct view_partition *partition);
+};
+
+extern const struct mode mow_mode, mor_mode, cow_mode, delta_mode;
+
+/* The table of pages has a mode of its own: that of `mow`, with deltas for some values. */
+extern const struct mode pages_mode;
+
+static inline const struct mode *mode_of(const struct view_partition *partition)
+{
+    static const struct mode *const modes[MODE_COUNT] = {[MODE_MOW] = &mow_mode,
+                                                         [MODE_MOR] = &mor_mode,
+                                                         [MODE_COW] = &cow_mode,
+                                                         [MODE_DELTA] = &delta_mode};
+    const struct partition *definition = partition->definition;
+    return definition->table == PAGES_TABLE ? &pages_mode : modes[definition->mode];
+}
+
+#endif

@@ -1,0 +1,153 @@
+/* Merge-on-Read. A flush appends a log of rows and tombstones, and reads no file. One log spans all
+ * file groups. Compaction goes round them, merging each with its part of every log, and so frees
+ * the logs oldest first. */
+#include "storage/modes/mor.h"
+
+#include "storage/read/probe.h"
+
+/* What logs and hidden rows may take, as a share of the file groups. */
+static const double tolerated_backlog[] = {
+    [EAGER_BUSY] = 0.75,
+    [EAGER_IDLE] = 0.30,
+    [EAGER_NEARLY_FULL] = 0.10,
+    [EAGER_FULL] = 0.02,
+};
+
+#define BACKLOG_OVERDUE 1.25
+#define DEAD_SHARE_OF_GROUP 0.30
+
+enum {
+    LOGS_TOLERATED = 64,
+    LOGS_OVERDUE = 96,
+    SAMPLED_ROWS = 1024,
+};
+
+/* A value must be freed by the flush that overwrites its owner. The few rows that own pages have
+ * their digests in memory, so they are found without a read. Returns whether there were any. */
+static bool retire_replaced_owners(struct partition_flush *flush)
+{
+    bool found = false;
+    for (size_t i = 0; i < flush->partition->segment_count; i++) {
+        const struct view_segment *stored = &flush->partition->segments[i];
+        struct bitmap *rows = NULL;
+        for (size_t j = 0; j < stored->segment->owners.count; j++) {
+            const struct page_owner *owner = &stored->segment->owners.items[j];
+            if (bitmap_has(stored->dead, owner->row) ||
+                !digest_list_has(&flush->order, owner->digest))
+                continue;
+            if (rows == NULL)
+                rows = bitmap_create();
+            bitmap_add(rows, owner->row);
+        }
+        if (rows != NULL)
+            mark_replaced(flush, stored, rows);
+        found |= rows != NULL;
+    }
+    return found;
+}
+
+/* Asks the locators about a sample. */
+static struct count_gain estimate_gain(const struct partition_flush *flush,
+                                       const struct view_partition *partition)
+{
+    struct count_gain gain = {0};
+    size_t count = flush->order.count;
+    size_t samples = MIN_OF(count, (size_t)SAMPLED_ROWS);
+    for (size_t sample = 0; sample < samples; sample++) {
+        size_t index = sample * count / samples;
+        struct row row = flushed_row(flush, index);
+        gain.rows += row.tag != 0;
+        gain.expiring += row_expires(row.tag, row.due);
+        struct probe probe =
+            probe_within(partition, numbered_digest_value(flush->order.items[index]));
+        if (probe_next(&probe)) {
+            gain.rows -= !bitmap_has(probe.segment->segment->tombstones, probe.row);
+            gain.expiring -= bitmap_has(probe.segment->segment->expiring, probe.row);
+        }
+    }
+    int64_t scale = (int64_t)MAX_OF(samples, 1U);
+    return (struct count_gain){gain.rows * (int64_t)count / scale,
+                               gain.expiring * (int64_t)count / scale};
+}
+
+enum status mor_append_log(struct partition_flush *flush, double done, struct error *err)
+{
+    const struct partition *definition = flush->partition->definition;
+    struct view *changed = retire_replaced_owners(flush) ? view_of_draft(flush->draft) : NULL;
+    struct count_gain gain = estimate_gain(
+        flush, changed != NULL ? view_find_partition(changed, definition->table, definition->id)
+                               : flush->partition);
+    if (changed != NULL)
+        view_unref(changed);
+    return write_run(flush, RUN_LOG, gain, done, err);
+}
+
+static enum status flush_log(struct partition_flush *flush, struct error *err)
+{
+    return mor_append_log(flush, 1, err);
+}
+
+enum status mor_plan_groups(const struct view_partition *partition, bool with_logs,
+                            double tolerated, size_t group_size, const struct plan_terms *terms,
+                            struct plan *plan, struct error *err)
+{
+    struct view_runs loose = loose_rowsets(partition);
+    enum status st = plan_absorbing(partition, loose, group_size, terms, plan, err);
+    free(loose.runs);
+    for (size_t i = partition->logs.count; with_logs && i-- > 0;) {
+        struct view_runs log = {.runs = &partition->logs.runs[i], .count = 1};
+        if (st == STATUS_OK && plan->kind == PLAN_NONE)
+            st = plan_absorbing(partition, log, group_size, terms, plan, err);
+    }
+    if (st == STATUS_OK)
+        plan_cleaning(partition, tolerated, group_size, terms, plan);
+    return st;
+}
+
+/* Tombstones are small, but what they hide may not be. */
+static uint64_t backlog_bytes(const struct view_partition *partition)
+{
+    return MAX_OF(partition->logs.totals.file_bytes, partition->totals.dead_bytes);
+}
+
+static bool backlog_exceeds(const struct view_partition *partition, double share, uint64_t least)
+{
+    uint64_t backlog = backlog_bytes(partition);
+    return backlog >= least &&
+           (double)backlog >= share * (double)partition->rowsets.totals.file_bytes;
+}
+
+static enum status plan_mor(const struct view_partition *partition, const struct plan_terms *terms,
+                            struct plan *plan, struct error *err)
+{
+    if (terms->horizon != 0)
+        return mor_plan_groups(partition, true, 0, terms->segment_size, terms, plan, err);
+
+    /* Merging logs with each other is work lost, if they are about to be merged into the groups. */
+    bool crowded = partition->logs.count > LOGS_TOLERATED;
+    enum eagerness eagerness = crowded ? MAX_OF(terms->eagerness, EAGER_IDLE) : terms->eagerness;
+    bool with_logs = backlog_exceeds(partition, tolerated_backlog[eagerness], plan_trifle(terms));
+    enum status st = STATUS_OK;
+    if (partition->logs.count <= LOGS_OVERDUE)
+        st = mor_plan_groups(partition, with_logs, DEAD_SHARE_OF_GROUP, terms->segment_size, terms,
+                             plan, err);
+    if (st == STATUS_OK && plan->kind == PLAN_NONE)
+        plan_tier(partition, RUN_LOG, LOGS_TOLERATED, terms, plan);
+    return st;
+}
+
+static bool is_overdue(const struct view_partition *partition, const struct plan_terms *terms)
+{
+    return partition->logs.count > LOGS_OVERDUE ||
+           backlog_exceeds(partition, BACKLOG_OVERDUE, 8 * (uint64_t)terms->segment_size);
+}
+
+static uint64_t unconverted_bytes(const struct view_partition *partition)
+{
+    const struct view_run *base = view_find_base(partition);
+    return view_live_bytes(&partition->rowsets.totals) +
+           view_live_bytes(&partition->deltas.totals) -
+           (base != NULL ? view_live_bytes(&base->totals) : 0);
+}
+
+const struct mode mor_mode = {flush_log, plan_mor, is_overdue, unconverted_bytes};

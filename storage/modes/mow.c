@@ -1,0 +1,34 @@
+/* Merge-on-Write. A flush joins its digests with the segments' to find the rows that it replaces,
+ * and marks them in the delete bitmaps. So a key is live in one place, and a read merges nothing.
+ */
+#include "storage/modes/mode.h"
+
+#define WRITING_SHARE 0.75
+
+static enum status flush_rowset(struct partition_flush *flush, struct error *err)
+{
+    enum status st = write_run(flush, RUN_ROWSET, (struct count_gain){0}, WRITING_SHARE, err);
+    if (st == STATUS_OK)
+        st = join_all(flush->partition, &flush->order, mark_replaced, flush, err);
+    return st;
+}
+
+static enum status plan_mow(const struct view_partition *partition, const struct plan_terms *terms,
+                            struct plan *plan, struct error *err)
+{
+    enum status st =
+        plan_absorbing(partition, partition->logs, terms->segment_size, terms, plan, err);
+    if (st != STATUS_OK || plan->kind != PLAN_NONE)
+        return st;
+    plan_rowsets(partition, terms, plan);
+    if (plan->kind == PLAN_NONE && terms->horizon == 0 && mode_of(partition) == &mow_mode)
+        plan_unpatching(partition, terms, plan);
+    return STATUS_OK;
+}
+
+static uint64_t unconverted_bytes(const struct view_partition *partition)
+{
+    return view_live_bytes(&partition->logs.totals) + view_live_bytes(&partition->deltas.totals);
+}
+
+const struct mode mow_mode = {flush_rowset, plan_mow, rowsets_are_overdue, unconverted_bytes};

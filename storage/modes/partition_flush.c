@@ -1,0 +1,76 @@
+#include "storage/modes/partition_flush.h"
+
+#include "storage/compact/retire.h"
+#include "storage/work/stopping.h"
+
+enum status note_progress(const struct partition_flush *flush, double done, struct error *err)
+{
+    /* The rest stands for the commit. */
+    const unsigned share = FLUSH_PROGRESS_DONE - FLUSH_PROGRESS_DONE / 16;
+    unsigned progress = (unsigned)((flush->progress_before + done * flush->progress_share) * share);
+    if (progress > atomic_load_explicit(flush->flush->progress, memory_order_relaxed))
+        atomic_store_explicit(flush->flush->progress, progress, memory_order_relaxed);
+    return check_stopping(flush->flush->stopping, err);
+}
+
+static void prefetch_row(const struct cached_row *row)
+{
+    PREFETCH(row);
+    PREFETCH((const char *)row + 64);
+    PREFETCH((const char *)row + 128);
+}
+
+static enum status write_rows(const struct partition_flush *flush, bool with_tombstones,
+                              double done, struct segment_writer *writer, struct error *err)
+{
+    const size_t ahead = 8;
+    const size_t report_every = 256;
+    const digest_list *order = &flush->order;
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < order->count && st == STATUS_OK; i++) {
+        if (i + ahead < order->count)
+            prefetch_row(flush->rows[order->items[i + ahead].number]);
+        struct row row = flushed_row(flush, i);
+        if (row.tag != 0 || with_tombstones)
+            st = segment_writer_add(writer, numbered_digest_value(order->items[i]), &row, err);
+        if (st == STATUS_OK && i % report_every == report_every - 1)
+            st = note_progress(flush, done * (double)i / (double)order->count, err);
+    }
+    return st == STATUS_OK ? segment_writer_finish(writer, err) : st;
+}
+
+void add_run(struct partition_flush *flush, enum run_kind kind, const segment_list *written,
+             struct count_gain gain)
+{
+    if (written->count == 0)
+        return;
+    const struct partition *partition = flush->partition->definition;
+    struct run_label run = {partition->table, partition->id, kind, written->items[0]->id,
+                            kind == RUN_ROWSET ? 0 : flush->draft->facts.number};
+    version_add_run(flush->draft, run, written, gain);
+    flush->flush->bytes_written += segment_list_bytes(written);
+}
+
+enum status write_run(struct partition_flush *flush, enum run_kind kind, struct count_gain gain,
+                      double done, struct error *err)
+{
+    segment_list written = {0};
+    struct segment_writer *writer = segment_writer_create(
+        flush->flush->supply, flush->partition->definition->table == PAGES_TABLE, &written);
+    enum status st = write_rows(flush, kind == RUN_LOG, done, writer, err);
+    segment_writer_destroy(writer);
+    add_run(flush, kind, &written, gain);
+    segment_list_free(&written);
+    return st;
+}
+
+void mark_replaced(void *context, const struct view_segment *stored, struct bitmap *rows)
+{
+    struct partition_flush *flush = context;
+    const struct segment *segment = stored->segment;
+    for (size_t i = 0; i < segment->owners.count; i++) {
+        if (bitmap_has(rows, segment->owners.items[i].row))
+            VECTOR_PUSH(&flush->flush->unowned_values, segment->owners.items[i].value);
+    }
+    retire_rows(flush->draft, stored, rows);
+}

@@ -1,0 +1,43 @@
+/* One partition's share of a flush, and the steps that the modes make theirs from. */
+#ifndef STORAGE_MODES_PARTITION_FLUSH_H
+#define STORAGE_MODES_PARTITION_FLUSH_H
+
+#include "storage/modes/flush.h"
+
+struct partition_flush {
+    struct flush *flush;
+    struct version *draft;
+    const struct view_partition *partition; /* as it was before the flush wrote anything */
+    struct cached_row *const *rows;
+    digest_list order; /* sorted, and numbered by their places in `rows` */
+
+    /* For pages: the values that belong to partitions of MODE_DELTA, sorted. */
+    const number_list *patchable_values;
+
+    /* This partition's part of the flush's progress. */
+    double progress_before;
+    double progress_share;
+};
+
+static inline struct row flushed_row(const struct partition_flush *flush, size_t index)
+{
+    return cached_row_view(flush->rows[flush->order.items[index].number]);
+}
+
+/* Says how far this partition has got, from 0 to 1. Fails if the store is closing. */
+MUST_CHECK enum status note_progress(const struct partition_flush *flush, double done,
+                                     struct error *err);
+
+/* Writes the rows of `order` as a run; a log gets the tombstones too. That takes the progress up to
+ * `done`. */
+MUST_CHECK enum status write_run(struct partition_flush *flush, enum run_kind kind,
+                                 struct count_gain gain, double done, struct error *err);
+
+/* Adds a run that has been written to the draft. */
+void add_run(struct partition_flush *flush, enum run_kind kind, const segment_list *written,
+             struct count_gain gain);
+
+/* Marks rows dead, and notes the values that they owned. A join_visitor for a partition_flush. */
+void mark_replaced(void *context, const struct view_segment *stored, struct bitmap *rows);
+
+#endif

@@ -1,0 +1,66 @@
+#include "storage/modes/planner.h"
+
+#include "storage/modes/mode.h"
+
+enum {
+    /* Strays are sought in this many plans, so that other work gets its turn in between. */
+    STRAY_PLANS = 16
+};
+
+/* Strays may be bound for the partition in scope from anywhere in its table. */
+static bool covers(struct compaction_scope scope, const struct partition *partition)
+{
+    return scope.table == PAGES_TABLE || partition->table == PAGES_TABLE ||
+           (partition->table == scope.table &&
+            (partition->id == scope.partition || partition->has_strays));
+}
+
+static void plan_strays(const struct view_partition *partition, const struct plan_terms *terms,
+                        struct plan *plan)
+{
+    if (!partition->definition->has_strays)
+        return;
+    for (size_t i = 0; i < partition->segment_count; i++) {
+        if (segment_is_damaged(&partition->segments[i]))
+            return;
+    }
+    plan_start(plan, PLAN_STRAYS, partition);
+    plan->range.first.high = partition->definition->strays_from;
+    if (partition->totals.file_bytes > STRAY_PLANS * (uint64_t)terms->segment_size)
+        plan->range.last.high = plan->range.first.high | UINT64_MAX / STRAY_PLANS;
+}
+
+enum status plan_compaction(const struct view *view, struct compaction_scope scope,
+                            const struct plan_terms *terms, struct plan *plan, struct error *err)
+{
+    enum {
+        OVERDUE,
+        STRAYS,
+        THE_REST,
+        ROUNDS
+    };
+    size_t count = view->version->partitions.count;
+    enum status st = STATUS_OK;
+    plan->kind = PLAN_NONE;
+    plan->version = view->version->facts.number;
+    for (size_t i = 0; i < ROUNDS * count && st == STATUS_OK && plan->kind == PLAN_NONE; i++) {
+        const struct view_partition *partition = &view->partitions[i % count];
+        const struct mode *mode = mode_of(partition);
+        if (!covers(scope, partition->definition))
+            continue;
+        if (i / count == STRAYS)
+            plan_strays(partition, terms, plan);
+        else if (i / count == THE_REST || mode->is_overdue(partition, terms))
+            st = mode->plan(partition, terms, plan, err);
+    }
+    return st;
+}
+
+bool compaction_is_overdue(const struct view *view, const struct plan_terms *terms)
+{
+    for (size_t i = 0; i < view->version->partitions.count; i++) {
+        if (mode_of(&view->partitions[i])->is_overdue(&view->partitions[i], terms))
+            return true;
+    }
+    return false;
+}

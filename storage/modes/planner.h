@@ -1,0 +1,23 @@
+/* Chooses the partition that compaction works on next. */
+#ifndef STORAGE_MODES_PLANNER_H
+#define STORAGE_MODES_PLANNER_H
+
+#include "storage/compact/plan.h"
+
+/* One partition, with the pages; or everything, if `table` is that of the pages. */
+struct compaction_scope {
+    uint32_t table;
+    uint32_t partition;
+};
+
+#define WHOLE_STORE ((struct compaction_scope){PAGES_TABLE, 0})
+
+/* Leaves the plan at PLAN_NONE if nothing is worth doing. */
+MUST_CHECK enum status plan_compaction(const struct view *view, struct compaction_scope scope,
+                                       const struct plan_terms *terms, struct plan *plan,
+                                       struct error *err);
+
+/* Whether compaction has fallen so far behind that writers should wait for it. */
+bool compaction_is_overdue(const struct view *view, const struct plan_terms *terms);
+
+#endif

@@ -1,0 +1,22 @@
+/* Counts keys exactly. Without logs that is free. With them it takes their digests, and those of
+ * the rowsets that they may hide; blocks are read only to tell strays apart. */
+#ifndef STORAGE_READ_CENSUS_H
+#define STORAGE_READ_CENSUS_H
+
+#include "storage/read/join.h"
+
+/* Each function adds to `count`. A table may be NULL, for an empty one. */
+
+MUST_CHECK enum status census_of_table(const struct view_table *table, const atomic_bool *stopping,
+                                       struct count_gain *count, struct error *err);
+
+/* The keys that belong in the table's partition at `index`, wherever they are. */
+MUST_CHECK enum status census_of_partition(const struct view *view, const struct view_table *table,
+                                           size_t index, const atomic_bool *stopping,
+                                           struct count_gain *count, struct error *err);
+
+/* The keys that have these digests, which are sorted, and are used up. */
+MUST_CHECK enum status census_of_digests(const struct view_table *table, digest_list *digests,
+                                         struct count_gain *count, struct error *err);
+
+#endif

@@ -1,0 +1,50 @@
+#include "storage/read/finder.h"
+
+void finder_tally(struct finder *finder, struct read_tally *tally)
+{
+    finder->rows.window.tally = finder->patcher.reading.tally = tally;
+}
+
+static enum status read_candidate(struct row_reader *reader, const struct probe *probe,
+                                  struct row *row, struct error *err)
+{
+    const struct segment *segment = probe->segment->segment;
+    if (reader->segment != segment)
+        row_reader_start(reader, segment, segment->row_count);
+
+    /* Pages asked for in order are being walked: read further ahead each time. */
+    struct extent before = reader->window.last_read;
+    struct extent wanted = segment_block_extent(segment, segment_block_of(segment, probe->row));
+    bool walking = segment_is_unhashed(segment) && wanted.offset >= before.offset &&
+                   wanted.offset <= before.offset + before.size;
+    reader->window.read_ahead = walking ? MIN_OF(2 * before.size, 256 * KIB) : 0;
+    return row_reader_get(reader, probe->row, row, err);
+}
+
+enum status finder_locate(struct finder *finder, struct probe *probe, struct slice key,
+                          struct row *row, struct error *err)
+{
+    do {
+        enum status st = read_candidate(&finder->rows, probe, row, err);
+        if (st != STATUS_OK)
+            return st;
+        if (slice_equal(row->key, key))
+            return row->tag != 0 ? STATUS_OK : STATUS_NOT_FOUND;
+    } while (probe_next(probe));
+    return STATUS_NOT_FOUND;
+}
+
+enum status finder_get(struct finder *finder, struct probe *probe, struct slice key,
+                       struct row *row, struct error *err)
+{
+    enum status st = finder_locate(finder, probe, key, row, err);
+    return st == STATUS_OK ? patcher_apply(&finder->patcher, probe->segment, probe->row, row, err)
+                           : st;
+}
+
+void finder_clear(struct finder *finder)
+{
+    row_reader_free(&finder->rows);
+    finder->rows.segment = NULL;
+    patcher_clear(&finder->patcher);
+}

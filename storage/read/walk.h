@@ -1,0 +1,36 @@
+/* Visits the present rows of a range of digests, run by run, in no order. Rowsets are just filtered
+ * by their bitmaps. Only where there are logs are versions of a key compared. */
+#ifndef STORAGE_READ_WALK_H
+#define STORAGE_READ_WALK_H
+
+#include "storage/read/digest_set.h"
+#include "storage/read/patcher.h"
+
+/* Zero it, and set the fields above the gap. */
+struct walk {
+    const struct secret *secret;
+    /* `row` is borrowed for the call. Any status but STATUS_OK ends the walk. */
+    enum status (*visit)(void *context, struct digest digest, const struct row *row);
+    /* If this is set, no read waits for the disk: it is told of each that would, and the walk ends
+     * in STATUS_WAIT with rows left out. */
+    void (*stall)(void *context, const struct window *window);
+    void *context;
+
+    struct digest_range range;
+    bool stalled;
+    struct row_reader reader;
+    struct patcher patcher;
+    struct digest_set hidden; /* by the logs walked so far */
+};
+
+/* Not for pages. */
+MUST_CHECK enum status walk_partition(struct walk *walk, const struct view_partition *partition,
+                                      struct digest_range range, struct error *err);
+
+/* The same for any runs, in which a row hides those of later runs unless it is of a rowset. */
+MUST_CHECK enum status walk_runs(struct walk *walk, struct view_runs runs,
+                                 struct digest_range range, struct error *err);
+
+void walk_free(struct walk *walk);
+
+#endif
