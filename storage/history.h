@@ -1,0 +1,112 @@
+/* The past: versions that the store keeps, by name or for a time, and the ways to read them.
+ *
+ * Keeping a version copies nothing. It holds on to files that compaction would have removed, and to
+ * its layer of each delete bitmap. While any is kept, each flush also lists its keys in a journal.
+ *
+ * Times are Unix ms, from store_options.unix_ms. Threads: the command thread only. */
+#ifndef STORAGE_HISTORY_H
+#define STORAGE_HISTORY_H
+
+#include "storage/store.h"
+
+/* ---- What there is ---- */
+
+struct version_info {
+    uint64_t number;
+    int64_t time;          /* of its commit */
+    int64_t superseded_at; /* that of the next commit; INT64_MAX for the last */
+    struct slice catalog;  /* borrowed until store_poll() or a commit */
+};
+
+/* Oldest first. The last commit is among them, unless a long unit has spilled since. */
+size_t store_version_count(const struct store *store);
+struct version_info store_version_at(const struct store *store, size_t index);
+
+struct snapshot_info {
+    struct slice name; /* borrowed, as above */
+    uint64_t version;
+    int64_t time;
+    uint64_t own_bytes; /* what dropping it would free */
+};
+
+/* Oldest first. */
+size_t store_snapshot_count(const struct store *store);
+struct snapshot_info store_snapshot_at(const struct store *store, size_t index);
+
+struct moment {
+    enum {
+        MOMENT_VERSION,
+        MOMENT_SNAPSHOT,
+        MOMENT_TIME
+    } kind;
+    uint64_t version;
+    struct slice snapshot;
+    int64_t time;
+};
+
+/* STATUS_NOT_FOUND if it is gone or never was. The message then names the oldest that there is. */
+MUST_CHECK enum status store_find_version(const struct store *store, struct moment moment,
+                                          struct version_info *found, struct error *err);
+
+/* ---- Keeping ---- */
+
+/* Keeps each version for `retention_ms` after the next, and commits at least every `interval_ms`
+ * while there are changes. 0 keeps none. Until this is called, none that is kept is forgotten. When
+ * disk or memory runs short the oldest go early, and that is reported. */
+void store_set_retention(struct store *store, int64_t retention_ms, int64_t interval_ms);
+
+/* If versions are being kept, makes one of this instant, without waiting for it. For use between
+ * units, or in one that has changed nothing yet; in any other it does nothing. */
+void store_mark_moment(struct store *store);
+
+/* Counts those that are being created, and not those that are being dropped. */
+bool store_has_snapshot(const struct store *store, struct slice name);
+
+/* As store_commit_then(). The first needs a name that is free, and the second one that is taken. */
+void store_create_snapshot_then(struct store *store, struct slice name, struct store_watch *watch);
+void store_drop_snapshot_then(struct store *store, struct slice name, struct store_watch *watch);
+
+/* As store_commit(), which holds up the thread. */
+MUST_CHECK enum status store_create_snapshot(struct store *store, struct slice name,
+                                             struct error *err);
+
+/* ---- Reading ---- */
+
+/* A read-only store that shows a version that has just been found, and holds its files until it is
+ * closed, which must happen before `store` is. It has a cache of its own. Unlike a reader for a
+ * fork child it honours store_set_waiter(); `store`'s polling then sees its reads through. */
+struct store *store_open_version(struct store *store, uint64_t number, size_t cache_limit);
+
+/* Opens the store at `path` without its lock, its log or any change to it, so a running store will
+ * do. The result is a reader of the last commit, on which the functions above that only look work
+ * too. With a `snapshot`, it shows and opens nothing but that one, whose files cannot vanish from
+ * under it. A running store may remove any other file at any time; reading that is then an error.
+ */
+MUST_CHECK enum status store_open_read_only(struct fs *fs, const char *path,
+                                            const struct slice *snapshot, size_t cache_limit,
+                                            struct store **out, struct error *err);
+
+/* A table as two versions have it, which have just been found. The ids differ if the owner has put
+ * one table in the place of another; then all keys of both count as changed. */
+struct change_span {
+    uint64_t from, to;
+    uint32_t from_table, to_table;
+};
+
+/* Visits the keys written or deleted after `from` and up to `to`, each once, with the position,
+ * count and waiting of table_scan(). After a restore it may add some that it did not change. */
+MUST_CHECK enum status store_scan_changes(struct store *store, struct change_span span,
+                                          uint64_t *position, uint64_t count,
+                                          void (*visit)(void *context, struct slice key),
+                                          void *context);
+
+/* ---- Going back ---- */
+
+/* Between units, with nothing borrowed, and right after a commit: commits a new version with the
+ * tables and partitions of one that has just been found, and with `catalog`. It holds up the
+ * thread. On success every table has been dropped, and the owner opens those of the catalog, as
+ * after store_open(). On failure nothing has changed. */
+MUST_CHECK enum status store_restore(struct store *store, uint64_t number, struct slice catalog,
+                                     struct error *err);
+
+#endif
