@@ -348,7 +348,8 @@ static bool flush_is_due(const struct flusher *flusher)
     const struct batch *batch = store->open;
     uint64_t changes = flusher->spilled_changes + batch->change_count;
     uint64_t log_bytes = wal_position(store->wal) - flusher->log_start;
-    if (changes == 0 && log_bytes == 0)
+    /* What changes no row, such as the pings that replicas get, is not worth a commit each. */
+    if (changes == 0 && log_bytes < MIN_OF((uint64_t)WORTH_A_SHORT_PAUSE, store->batch_limit))
         return false;
     if (batch->bytes >= flusher_batch_size(store) || changes >= MAX_CHANGES ||
         log_bytes >= MIN_OF((uint64_t)MAX_LOG_BYTES, store->batch_limit))

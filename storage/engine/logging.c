@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "storage/engine/flusher.h"
+#include "storage/log_feed.h"
 
 enum {
     SYNC_INTERVAL_MS = 1000
@@ -121,6 +122,11 @@ bool store_log_is_synced(const struct store *store)
 {
     return wal_is_on(store->wal) && wal_frame_is_empty(store->wal) &&
            store->syncer->durable == wal_position(store->wal);
+}
+
+uint64_t store_log_durable(const struct store *store)
+{
+    return store->syncer->durable;
 }
 
 static enum status sync_in_line(struct store *store, struct error *err)

@@ -4,6 +4,7 @@
 #include "storage/engine/due.h"
 #include "storage/engine/flusher.h"
 #include "storage/engine/logging.h"
+#include "storage/engine/succession.h"
 #include "storage/format/page_digest.h"
 
 #define DEFAULT_SEGMENT_SIZE (32 * MIB)
@@ -102,6 +103,8 @@ static enum status open_parts(struct store *store, struct error *err)
     struct secret secret = new_secret(options);
     enum read_method method = options->simulated ? READ_METHOD_THREADS : options->read_method;
     enum status st = folder_open(&store->folder, options->fs, options->path, err);
+    if (st == STATUS_OK)
+        st = succession_settle(&store->folder, err);
     if (st == STATUS_OK)
         st = manifest_open(&store->folder, store->deletes, &secret, &store->manifest, err);
     if (st == STATUS_OK)

@@ -45,7 +45,7 @@ typedef void (*name_visitor)(void *context, const char *name);
 
 struct fs {
     int (*open)(struct fs *fs, const char *path, enum open_mode mode, struct file **out);
-    int (*remove)(struct fs *fs, const char *path);
+    int (*remove)(struct fs *fs, const char *path); /* a file, or an empty folder */
     int (*rename)(struct fs *fs, const char *from, const char *to);
     int (*make_folder)(struct fs *fs, const char *path);
     int (*sync_folder)(struct fs *fs, const char *path);

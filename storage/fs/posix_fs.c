@@ -43,7 +43,7 @@ static int posix_open(struct fs *fs, const char *path, enum open_mode mode, stru
 static int posix_remove(struct fs *fs, const char *path)
 {
     (void)fs;
-    return code_of(unlink(path));
+    return code_of(remove(path));
 }
 
 static int posix_rename(struct fs *fs, const char *from, const char *to)

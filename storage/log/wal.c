@@ -7,7 +7,6 @@
 
 #include "storage/format/frames.h"
 
-#define LOG_MAGIC "kvd-log\n"
 #define KEPT_FRAME_CAPACITY (2 * MIB)
 
 struct log_file {
@@ -22,6 +21,13 @@ struct wal {
     struct log_file *current; /* NULL while the log is off */
     struct buffer frame;
     uint64_t position;
+
+    /* The frame written last, for feeds, unless it was large. The two buffers take turns. */
+    struct buffer last_frame;
+    struct frame_place last_place;
+
+    _Atomic uint64_t keep_from;
+    number_list kept; /* the starts of files that are only kept; the trimming thread's */
 
     /* Held across syncs, which the kernel would otherwise tell of a failure only one of. Guards the
      * files' sync state and marks, and keeps them from being removed. */
@@ -38,6 +44,7 @@ struct wal *wal_create(const struct folder *folder, uint64_t position)
     struct wal *wal = xcalloc(1, sizeof *wal);
     wal->folder = folder;
     wal->position = position;
+    atomic_init(&wal->keep_from, UINT64_MAX);
     pthread_mutex_init(&wal->sync_lock, NULL);
     pthread_mutex_init(&wal->files_lock, NULL);
     frame_begin(&wal->frame);
@@ -51,7 +58,9 @@ void wal_destroy(struct wal *wal)
         free(wal->files.items[i]);
     }
     VECTOR_FREE(&wal->files);
+    VECTOR_FREE(&wal->kept);
     buffer_free(&wal->frame);
+    buffer_free(&wal->last_frame);
     pthread_mutex_destroy(&wal->files_lock);
     pthread_mutex_destroy(&wal->sync_lock);
     free(wal);
@@ -80,6 +89,26 @@ struct buffer *wal_frame(struct wal *wal)
 bool wal_frame_is_empty(const struct wal *wal)
 {
     return wal->frame.size == FRAME_HEADER_SIZE;
+}
+
+uint64_t wal_origin(const struct wal *wal)
+{
+    return wal->trusted_from;
+}
+
+struct frame_place wal_last_frame(const struct wal *wal, struct slice *contents)
+{
+    const struct buffer *frame = &wal->last_frame;
+    *contents = frame->size == 0 ? SLICE("")
+                                 : slice_of(frame->data + FRAME_HEADER_SIZE,
+                                            frame->size - FRAME_HEADER_SIZE - SEAL_SIZE);
+    return wal->last_place;
+}
+
+void frame_place_advance(struct frame_place *place, size_t contents_size)
+{
+    place->position += contents_size;
+    place->offset += FRAME_HEADER_SIZE + contents_size + SEAL_SIZE;
 }
 
 static struct log_file *add_file(struct wal *wal, const struct framed_file *framed)
@@ -150,12 +179,27 @@ static enum status refuse_if_failed(struct wal *wal, struct error *err)
                      wal->folder->path);
 }
 
+static void begin_next_frame(struct wal *wal, bool written)
+{
+    bool has_feeds = atomic_load_explicit(&wal->keep_from, memory_order_relaxed) != UINT64_MAX;
+    wal->last_frame.size = 0;
+    if (has_feeds && written && wal->frame.capacity <= KEPT_FRAME_CAPACITY) {
+        struct buffer spare = wal->last_frame;
+        wal->last_frame = wal->frame;
+        wal->frame = spare;
+    }
+    buffer_reset(&wal->frame, KEPT_FRAME_CAPACITY);
+    frame_begin(&wal->frame);
+}
+
 enum status wal_write(struct wal *wal, struct error *err)
 {
     enum status st = refuse_if_failed(wal, err);
     if (st != STATUS_OK || wal_frame_is_empty(wal))
         return st;
 
+    wal->last_place =
+        (struct frame_place){wal->position, wal->current->framed.id, wal->current->framed.size};
     /* The position moves on even after a failure, as the frame may have reached the disk. */
     wal->position += wal->frame.size - FRAME_HEADER_SIZE;
     st = framed_append(&wal->current->framed, &wal->frame, err);
@@ -163,8 +207,7 @@ enum status wal_write(struct wal *wal, struct error *err)
         atomic_store(&wal->current->written, wal->current->framed.size);
     else
         atomic_store(&wal->failed, true);
-    buffer_reset(&wal->frame, KEPT_FRAME_CAPACITY);
-    frame_begin(&wal->frame);
+    begin_next_frame(wal, st == STATUS_OK);
     return st;
 }
 
@@ -218,20 +261,36 @@ enum status wal_secure(struct wal *wal, uint64_t position, struct error *err)
     return st;
 }
 
+void wal_keep(struct wal *wal, uint64_t position)
+{
+    atomic_store(&wal->keep_from, position);
+}
+
+/* A file that could not be removed is met again at the next start. */
+static void remove_unkept(struct wal *wal)
+{
+    while (wal->kept.count > 0 && wal->kept.items[0] < atomic_load(&wal->keep_from)) {
+        struct error err;
+        enum status st = folder_remove_file(wal->folder, wal->kept.items[0], LOG_SUFFIX, &err);
+        (void)st;
+        VECTOR_REMOVE(&wal->kept, 0);
+    }
+}
+
 void wal_trim(struct wal *wal, uint64_t position)
 {
-    for (;;) {
-        struct log_file *oldest = file_at(wal, 0);
-        if (oldest == NULL || oldest->framed.id >= position)
-            return;
+    struct log_file *oldest;
+    while ((oldest = file_at(wal, 0)) != NULL && oldest->framed.id < position) {
         pthread_mutex_lock(&wal->sync_lock);
         pthread_mutex_lock(&wal->files_lock);
         VECTOR_REMOVE(&wal->files, 0);
         pthread_mutex_unlock(&wal->files_lock);
         pthread_mutex_unlock(&wal->sync_lock);
-        file_discard(oldest->framed.file);
+        VECTOR_PUSH(&wal->kept, oldest->framed.id);
+        file_close(oldest->framed.file);
         free(oldest);
     }
+    remove_unkept(wal);
 }
 
 /* ---- Recovery ---- */
@@ -320,7 +379,9 @@ enum status wal_recover(struct wal *wal, struct wal_replay *replay, struct error
         uint64_t start = starts.items[i];
         if (start > first)
             st = recover_file(wal, start, replay, err);
-        if (start < first || st == STATUS_NOT_FOUND) {
+        if (start < first && start >= atomic_load(&wal->keep_from)) {
+            VECTOR_PUSH(&wal->kept, start);
+        } else if (start < first || st == STATUS_NOT_FOUND) {
             VECTOR_PUSH(&unwanted, start);
             st = STATUS_OK;
         }

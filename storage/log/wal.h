@@ -13,7 +13,18 @@
 #include "base/buffer.h"
 #include "storage/fs/folder.h"
 
+#define LOG_MAGIC "kvd-log\n"
+
 struct wal;
+
+struct frame_place {
+    uint64_t position;
+    uint64_t file; /* the position that it starts at */
+    uint64_t offset;
+};
+
+/* Moves on to the frame after one with that much in it. */
+void frame_place_advance(struct frame_place *place, size_t contents_size);
 
 /* A log that is off, at `position`. `folder` must outlive it. */
 struct wal *wal_create(const struct folder *folder, uint64_t position);
@@ -25,7 +36,9 @@ struct wal_replay {
     uint64_t dropped_bytes; /* set to the size of a torn tail */
 };
 
-/* Visits every frame from the position on, removes all else, and leaves the log on. */
+/* Visits every frame from the position on, removes all else that is not kept, and leaves the log
+ * on.
+ */
 MUST_CHECK enum status wal_recover(struct wal *wal, struct wal_replay *replay, struct error *err);
 
 /* Instead of recovery, where the version has no log: removes any files that are there. */
@@ -39,6 +52,12 @@ void wal_stop(struct wal *wal);
 bool wal_is_on(const struct wal *wal);
 bool wal_has_failed(struct wal *wal);
 uint64_t wal_position(const struct wal *wal);
+
+/* The position of the last wal_restart(), or 0. */
+uint64_t wal_origin(const struct wal *wal);
+
+/* Of the frame written last. `*contents` is empty if they are no longer in memory. */
+struct frame_place wal_last_frame(const struct wal *wal, struct slice *contents);
 
 /* The frame being gathered, and whether nothing has been appended to it. */
 struct buffer *wal_frame(struct wal *wal);
@@ -56,7 +75,10 @@ MUST_CHECK enum status wal_sync(struct wal *wal, bool mark, struct error *err);
 /* Makes sure that the file starting at `position` will be there after a power cut. */
 MUST_CHECK enum status wal_secure(struct wal *wal, uint64_t position, struct error *err);
 
-/* Removes the files that start before `position`. */
+/* Spares the files that start at or after `position`, until it is called again. */
+void wal_keep(struct wal *wal, uint64_t position);
+
+/* Removes the files that start before `position`, unless they are kept. One thread at a time. */
 void wal_trim(struct wal *wal, uint64_t position);
 
 #endif

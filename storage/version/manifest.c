@@ -6,7 +6,6 @@
 #include "storage/format/page_digest.h"
 #include "storage/version/record.h"
 
-#define MANIFEST_MAGIC "kvd-man\n"
 #define MIN_GROWTH_BEFORE_CHECKPOINT (16 * KIB)
 
 struct manifest {
@@ -296,7 +295,7 @@ enum status manifest_open(const struct folder *folder, struct deletes *deletes,
 {
     struct manifest *manifest = xcalloc(1, sizeof *manifest);
     manifest->folder = folder;
-    manifest->path = xasprintf("%s/manifest", folder->path);
+    manifest->path = xasprintf("%s/" MANIFEST_NAME, folder->path);
 
     enum status st;
     int code = folder->fs->open(folder->fs, manifest->path, OPEN_UPDATE, &manifest->framed.file);

@@ -9,6 +9,9 @@
 
 #include "storage/version/view.h"
 
+#define MANIFEST_NAME "manifest"
+#define MANIFEST_MAGIC "kvd-man\n"
+
 struct manifest;
 
 /* Opens the last version and removes the segments that it does not list. In a folder that has no

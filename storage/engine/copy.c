@@ -1,0 +1,266 @@
+#include "storage/copy.h"
+
+#include <assert.h>
+#include <errno.h>
+
+#include "storage/engine/engine.h"
+#include "storage/format/frames.h"
+#include "storage/segment/layout.h"
+#include "storage/version/record.h"
+
+unsigned store_file_format(void)
+{
+    return FORMAT_VERSION;
+}
+
+/* ---- The source ---- */
+
+size_t store_segment_count(const struct store *reader)
+{
+    return reader->view->segment_count;
+}
+
+struct segment_file store_segment_file(const struct store *reader, size_t index)
+{
+    const struct segment *segment = reader->view->segments[index].segment;
+    return (struct segment_file){segment->id, segment->file_size, segment->file};
+}
+
+void store_describe_version(const struct store *reader, struct buffer *description)
+{
+    assert(!reader->view->version->provisional);
+    struct version unlogged = *reader->view->version;
+    unlogged.facts.logged = false;
+    struct view view = *reader->view;
+    view.version = &unlogged;
+
+    size_t start = description->size;
+    record_encode(description, NULL, &view);
+    seal(description, start, 0, 0);
+}
+
+/* ---- Verifying a segment, in the background ---- */
+
+struct store_copy {
+    struct folder folder;
+    struct workers *workers;
+    struct arrival *arrival; /* the segment being written, or NULL */
+    size_t unverified;
+    struct error failure; /* the first that was found in the background */
+};
+
+struct arrival {
+    struct job job;
+    struct store_copy *copy;
+    uint64_t id;
+    struct file *file;
+    uint64_t size;
+    enum status status;
+    struct error error;
+};
+
+static enum status verify_run(const struct segment *segment, struct window *window,
+                              struct extent extent, struct error *err)
+{
+    struct slice bytes;
+    enum status st = window_read(window, extent, &bytes, err);
+    if (st == STATUS_OK && !unseal(&bytes, segment->id, extent.offset))
+        return file_damaged(segment->file, extent.offset, "it has the wrong checksum", err);
+    return st;
+}
+
+static enum status verify_array(const struct segment *segment, struct window *window,
+                                struct array_section array, struct error *err)
+{
+    enum status st = STATUS_OK;
+    uint64_t size = array_size(array.count);
+    for (uint64_t at = 0; at < size && st == STATUS_OK; at += SHEET_SIZE) {
+        struct extent sheet = {array.offset + at, MIN_OF(size - at, (uint64_t)SHEET_SIZE)};
+        st = verify_run(segment, window, sheet, err);
+    }
+    return st;
+}
+
+/* Opening it verifies the rest. */
+static enum status verify_segment(const struct folder *folder, uint64_t id, struct error *err)
+{
+    struct segment *segment;
+    enum status st = segment_open(folder, id, &segment, err);
+    if (st != STATUS_OK)
+        return st;
+    atomic_store(&segment->listings, 1); /* or closing it would remove it */
+
+    struct window window = {
+        .file = segment->file, .read_ahead = 256 * KIB, .end = segment->file_size};
+    for (uint32_t block = 0; block < segment->block_count && st == STATUS_OK; block++)
+        st = verify_run(segment, &window, segment_block_extent(segment, block), err);
+    if (st == STATUS_OK)
+        st = verify_array(segment, &window, segment->digests, err);
+    if (st == STATUS_OK)
+        st = verify_array(segment, &window, segment->due, err);
+    window_free(&window);
+    segment_unref(segment);
+    return st;
+}
+
+static void secure_arrival(struct job *job)
+{
+    struct arrival *arrival = CONTAINER_OF(job, struct arrival, job);
+    arrival->status = verify_segment(&arrival->copy->folder, arrival->id, &arrival->error);
+    if (arrival->status == STATUS_OK)
+        arrival->status = file_sync(arrival->file, &arrival->error);
+}
+
+static void free_arrival(struct arrival *arrival)
+{
+    file_close(arrival->file);
+    free(arrival);
+}
+
+static void end_arrival(struct job *job)
+{
+    struct arrival *arrival = CONTAINER_OF(job, struct arrival, job);
+    struct store_copy *copy = arrival->copy;
+    copy->unverified--;
+    if (arrival->status != STATUS_OK && copy->failure.status == STATUS_OK)
+        copy->failure = arrival->error;
+    free_arrival(arrival);
+}
+
+static enum status report_failure(const struct store_copy *copy, struct error *err)
+{
+    if (copy->failure.status != STATUS_OK)
+        *err = copy->failure;
+    return copy->failure.status;
+}
+
+/* ---- The target ---- */
+
+static enum status require_no_store(const struct folder *folder, struct error *err)
+{
+    struct file *manifest = NULL;
+    char *path = xasprintf("%s/" MANIFEST_NAME, folder->path);
+    int code = folder->fs->open(folder->fs, path, OPEN_READ, &manifest);
+    free(path);
+    file_close(manifest);
+    if (code == 0)
+        return error_set(err, STATUS_INVALID, "\"%s\" already holds a store", folder->path);
+    return code == ENOENT ? STATUS_OK
+                          : error_from_errno(err, code, "could not look into \"%s\"", folder->path);
+}
+
+enum status store_copy_create(struct fs *fs, const char *path, bool simulated,
+                              struct store_copy **out, struct error *err)
+{
+    struct store_copy *copy = xcalloc(1, sizeof *copy);
+    enum status st = folder_open(&copy->folder, fs, path, err);
+    if (st == STATUS_OK)
+        st = require_no_store(&copy->folder, err);
+    if (st == STATUS_OK)
+        st = workers_create(simulated, &copy->workers, err);
+    if (st == STATUS_OK)
+        *out = copy;
+    else
+        store_copy_close(copy);
+    return st;
+}
+
+void store_copy_close(struct store_copy *copy)
+{
+    if (copy == NULL)
+        return;
+    if (copy->workers != NULL)
+        workers_destroy(copy->workers);
+    if (copy->arrival != NULL)
+        free_arrival(copy->arrival);
+    folder_close(&copy->folder);
+    free(copy);
+}
+
+enum status store_copy_begin_segment(struct store_copy *copy, uint64_t id, struct error *err)
+{
+    assert(copy->arrival == NULL);
+    workers_collect(copy->workers);
+    struct file *file;
+    enum status st = report_failure(copy, err);
+    if (st == STATUS_OK)
+        st = folder_open_file(&copy->folder, id, SEGMENT_SUFFIX, OPEN_CREATE, &file, err);
+    if (st != STATUS_OK)
+        return st;
+    copy->arrival = xmalloc(sizeof *copy->arrival);
+    *copy->arrival = (struct arrival){
+        .job = {.run = secure_arrival, .done = end_arrival}, .copy = copy, .id = id, .file = file};
+    return STATUS_OK;
+}
+
+enum status store_copy_write(struct store_copy *copy, struct slice bytes, struct error *err)
+{
+    struct arrival *arrival = copy->arrival;
+    enum status st = file_write(arrival->file, arrival->size, bytes, err);
+    arrival->size += bytes.size;
+    return st;
+}
+
+void store_copy_end_segment(struct store_copy *copy)
+{
+    copy->unverified++;
+    workers_submit(copy->workers, LANE_SYNC, &copy->arrival->job);
+    copy->arrival = NULL;
+}
+
+size_t store_copy_unverified(struct store_copy *copy)
+{
+    workers_collect(copy->workers);
+    return copy->unverified;
+}
+
+static enum status fill_manifest(struct file *file, struct slice record, struct error *err)
+{
+    struct framed_file framed;
+    struct buffer frame = {0};
+    frame_begin(&frame);
+    buffer_append(&frame, record);
+    enum status st = framed_start(&framed, file, MANIFEST_MAGIC, 0, err);
+    if (st == STATUS_OK)
+        st = framed_append(&framed, &frame, err);
+    buffer_free(&frame);
+    /* The file has yet to get its name, so the mark may come before the sync. */
+    if (st == STATUS_OK)
+        st = framed_set_mark(&framed, framed.size, err);
+    return st == STATUS_OK ? file_sync(file, err) : st;
+}
+
+static enum status write_manifest(const struct folder *folder, struct slice record,
+                                  struct error *err)
+{
+    struct file *file = NULL;
+    char *path = xasprintf("%s/" MANIFEST_NAME, folder->path);
+    char *draft_path = xasprintf("%s.new", path);
+    enum status st = file_open(folder->fs, draft_path, OPEN_CREATE, &file, err);
+    if (st == STATUS_OK)
+        st = fill_manifest(file, record, err);
+    int code = st == STATUS_OK ? folder->fs->rename(folder->fs, draft_path, path) : 0;
+    if (code != 0)
+        st = error_from_errno(err, code, "could not rename \"%s\"", draft_path);
+    file_close(file);
+    free(draft_path);
+    free(path);
+    return st;
+}
+
+enum status store_copy_finish(struct store_copy *copy, struct slice description, struct error *err)
+{
+    assert(copy->arrival == NULL);
+    while (copy->unverified > 0)
+        workers_wait(copy->workers);
+    enum status st = report_failure(copy, err);
+    if (st == STATUS_OK && (!unseal(&description, 0, 0) || description.size == 0))
+        st = error_set(err, STATUS_DAMAGED, "the description of the version is damaged");
+    if (st == STATUS_OK)
+        st = folder_sync(&copy->folder, err);
+    if (st == STATUS_OK)
+        st = write_manifest(&copy->folder, description, err);
+    if (st == STATUS_OK)
+        st = folder_sync(&copy->folder, err);
+    return st == STATUS_OK ? folder_sync_parent(&copy->folder, err) : st;
+}

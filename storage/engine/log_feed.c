@@ -1,0 +1,129 @@
+/* A feed opens the log's files by name, so it shares nothing with the threads that sync and trim
+ * them. One that keeps up reads no file: it takes each frame from memory. */
+#include "storage/log_feed.h"
+
+#include "storage/engine/engine.h"
+#include "storage/format/frames.h"
+
+struct log_feed {
+    struct store *store;
+    struct frame_place next;   /* of the frame after `rest` */
+    struct slice rest;         /* of the last frame read from a file */
+    struct framed_file framed; /* has no file unless that of `next` is open */
+    struct frame_reader reader;
+};
+
+uint64_t store_log_written(const struct store *store)
+{
+    return wal_position(store->wal);
+}
+
+uint64_t store_log_end(const struct store *store)
+{
+    return wal_position(store->wal) + wal_frame(store->wal)->size - FRAME_HEADER_SIZE;
+}
+
+uint64_t store_log_origin(const struct store *store)
+{
+    return wal_origin(store->wal);
+}
+
+void store_keep_log(struct store *store, uint64_t position)
+{
+    wal_keep(store->wal, position);
+}
+
+static struct frame_place start_of_file(uint64_t position)
+{
+    return (struct frame_place){position, position, FIRST_FRAME_OFFSET};
+}
+
+struct log_feed *store_open_feed(struct store *store, uint64_t position)
+{
+    struct log_feed *feed = xmalloc(sizeof *feed);
+    *feed = (struct log_feed){.store = store, .next = start_of_file(position)};
+    return feed;
+}
+
+static void close_file(struct log_feed *feed)
+{
+    if (feed->framed.file == NULL)
+        return;
+    frame_reader_free(&feed->reader);
+    file_close(feed->framed.file);
+    feed->framed.file = NULL;
+}
+
+void log_feed_close(struct log_feed *feed)
+{
+    if (feed != NULL)
+        close_file(feed);
+    free(feed);
+}
+
+/* The next frame starts a file of its own, or else follows the last one. */
+static enum status open_file(struct log_feed *feed, struct error *err)
+{
+    const struct folder *folder = &feed->store->folder;
+    struct frame_place *next = &feed->next;
+    struct file *file;
+    enum status st = folder_open_file(folder, next->position, LOG_SUFFIX, OPEN_READ, &file, err);
+    if (st == STATUS_OK)
+        *next = start_of_file(next->position);
+    else
+        st = folder_open_file(folder, next->file, LOG_SUFFIX, OPEN_READ, &file, err);
+    if (st != STATUS_OK)
+        return st;
+    st = framed_open(&feed->framed, file, LOG_MAGIC, next->file, err);
+    feed->reader = frame_reader_of(&feed->framed);
+    feed->reader.offset = next->offset;
+    if (st == STATUS_OK && next->offset > feed->framed.size)
+        return file_damaged(file, feed->framed.size, "it is cut short", err);
+    return st;
+}
+
+/* There is one. A file that seems to have ended may have grown since it was opened. */
+static enum status read_frame(struct log_feed *feed, struct error *err)
+{
+    enum status st = STATUS_NOT_FOUND;
+    if (feed->framed.file != NULL)
+        st = frame_reader_next(&feed->reader, &feed->rest, err);
+    if (st == STATUS_NOT_FOUND) {
+        close_file(feed);
+        st = open_file(feed, err);
+        if (st == STATUS_OK)
+            st = frame_reader_next(&feed->reader, &feed->rest, err);
+    }
+    if (st == STATUS_NOT_FOUND)
+        return file_damaged(feed->framed.file, feed->next.offset, "it is cut short", err);
+    if (st == STATUS_OK)
+        frame_place_advance(&feed->next, feed->rest.size);
+    return st;
+}
+
+enum status log_feed_read(struct log_feed *feed, size_t limit, struct log_piece *piece,
+                          struct error *err)
+{
+    const struct wal *wal = feed->store->wal;
+    piece->starts_frame = feed->rest.size == 0;
+    if (piece->starts_frame) {
+        if (feed->next.position == wal_position(wal)) {
+            close_file(feed);
+            return STATUS_NOT_FOUND;
+        }
+        struct frame_place last = wal_last_frame(wal, &piece->bytes);
+        if (last.position == feed->next.position && piece->bytes.size > 0 &&
+            piece->bytes.size <= limit) {
+            close_file(feed);
+            feed->next = last;
+            frame_place_advance(&feed->next, piece->bytes.size);
+            return STATUS_OK;
+        }
+        enum status st = read_frame(feed, err);
+        if (st != STATUS_OK)
+            return st;
+    }
+    piece->bytes = slice_head(feed->rest, limit);
+    feed->rest = slice_after(feed->rest, piece->bytes.size);
+    return STATUS_OK;
+}

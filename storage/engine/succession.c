@@ -1,0 +1,162 @@
+#include "storage/engine/succession.h"
+
+#include "storage/copy.h"
+#include "storage/version/manifest.h"
+
+#define SUCCESSOR "successor"
+#define CLEARING MANIFEST_NAME ".clearing"
+#define MOVING MANIFEST_NAME ".moving"
+
+typedef VECTOR(char *) name_list;
+
+static void add_name(void *context, const char *name)
+{
+    if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+        VECTOR_PUSH((name_list *)context, xstrdup(name));
+}
+
+static void free_names(name_list *names)
+{
+    for (size_t i = 0; i < names->count; i++)
+        free(names->items[i]);
+    VECTOR_FREE(names);
+}
+
+static enum status list_names(struct fs *fs, const char *path, name_list *names, struct error *err)
+{
+    int code = fs->list_folder(fs, path, add_name, names);
+    return code == 0 ? STATUS_OK
+                     : error_from_errno(err, code, "could not list the folder \"%s\"", path);
+}
+
+static bool has_name(const name_list *names, const char *name)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        if (strcmp(names->items[i], name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Both names are relative to the folder. */
+static enum status move(const struct folder *folder, const char *from, const char *to,
+                        struct error *err)
+{
+    char *from_path = xasprintf("%s/%s", folder->path, from);
+    char *to_path = xasprintf("%s/%s", folder->path, to);
+    int code = folder->fs->rename(folder->fs, from_path, to_path);
+    if (code != 0)
+        error_format_errno(err, code, "could not rename \"%s\"", from_path);
+    free(from_path);
+    free(to_path);
+    return code == 0 ? STATUS_OK : error_status(err);
+}
+
+char *store_successor_path(const char *path)
+{
+    return xasprintf("%s/" SUCCESSOR, path);
+}
+
+enum status store_replace(struct fs *fs, const char *path, struct error *err)
+{
+    struct folder folder;
+    enum status st = folder_open(&folder, fs, path, err);
+    if (st != STATUS_OK)
+        return st;
+    st = move(&folder, SUCCESSOR "/" MANIFEST_NAME, CLEARING, err);
+    if (st == STATUS_OK)
+        st = folder_sync(&folder, err);
+    folder_close(&folder);
+    return st;
+}
+
+void store_remove(struct fs *fs, const char *path)
+{
+    name_list names = {0};
+    (void)fs->list_folder(fs, path, add_name, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        char *file_path = xasprintf("%s/%s", path, names.items[i]);
+        (void)fs->remove(fs, file_path);
+        free(file_path);
+    }
+    free_names(&names);
+    (void)fs->remove(fs, path);
+}
+
+/* ---- The steps after the commit point ---- */
+
+static enum status remove_all(const struct folder *folder, const char *suffix, struct error *err)
+{
+    number_list numbers = {0};
+    enum status st = folder_list(folder, suffix, &numbers, err);
+    for (size_t i = 0; i < numbers.count && st == STATUS_OK; i++)
+        st = folder_remove_file(folder, numbers.items[i], suffix, err);
+    VECTOR_FREE(&numbers);
+    return st;
+}
+
+static enum status clear_old_files(const struct folder *folder, struct error *err)
+{
+    enum status st = remove_all(folder, SEGMENT_SUFFIX, err);
+    return st == STATUS_OK ? remove_all(folder, LOG_SUFFIX, err) : st;
+}
+
+static enum status move_segments_up(const struct folder *folder, struct error *err)
+{
+    name_list names = {0};
+    char *successor = store_successor_path(folder->path);
+    enum status st = list_names(folder->fs, successor, &names, err);
+    for (size_t i = 0; i < names.count && st == STATUS_OK; i++) {
+        const char *suffix = strrchr(names.items[i], '.');
+        if (suffix == NULL || strcmp(suffix, SEGMENT_SUFFIX) != 0)
+            continue;
+        char *from = xasprintf(SUCCESSOR "/%s", names.items[i]);
+        st = move(folder, from, names.items[i], err);
+        free(from);
+    }
+    free(successor);
+    free_names(&names);
+    return st;
+}
+
+static const struct {
+    const char *name;
+    enum status (*run)(const struct folder *folder, struct error *err);
+    const char *next_name;
+} steps[] = {
+    {CLEARING, clear_old_files, MOVING},
+    {MOVING, move_segments_up, MANIFEST_NAME},
+};
+
+static enum status run_steps_from(const struct folder *folder, size_t first, struct error *err)
+{
+    enum status st = folder_sync(folder, err);
+    for (size_t i = first; i < COUNT_OF(steps) && st == STATUS_OK; i++) {
+        st = steps[i].run(folder, err);
+        if (st == STATUS_OK)
+            st = folder_sync(folder, err);
+        if (st == STATUS_OK)
+            st = move(folder, steps[i].name, steps[i].next_name, err);
+        if (st == STATUS_OK)
+            st = folder_sync(folder, err);
+    }
+    return st;
+}
+
+enum status succession_settle(const struct folder *folder, struct error *err)
+{
+    name_list names = {0};
+    enum status st = list_names(folder->fs, folder->path, &names, err);
+    size_t step = 0;
+    while (step < COUNT_OF(steps) && !has_name(&names, steps[step].name))
+        step++;
+    if (st == STATUS_OK && (step < COUNT_OF(steps) || has_name(&names, SUCCESSOR))) {
+        st = run_steps_from(folder, step, err);
+        char *successor = store_successor_path(folder->path);
+        if (st == STATUS_OK)
+            store_remove(folder->fs, successor);
+        free(successor);
+    }
+    free_names(&names);
+    return st;
+}
