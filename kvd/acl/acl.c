@@ -53,7 +53,7 @@ static void review_clients(struct acl *acl, const struct user *changed)
 {
     LIST_FOR_EACH (at, &acl->clients->all) {
         struct client *client = client_in_list(at);
-        if (changed != NULL && client->user != changed)
+        if (client->user == NULL || (changed != NULL && client->user != changed))
             continue;
         client->authenticated = client->logged_in || default_is_open(acl);
         if (has_denied_subscription(client))

@@ -31,7 +31,7 @@ struct blocked {
     bool silent; /* CLIENT REPLY had turned its reply off */
     bool blocked_again;
     bool has_timeout;
-    enum status (*reply_timeout)(struct reply *reply);
+    struct block_owner *owner;
     struct timer timer;
     size_t member_count;
     struct key_member members[];
@@ -76,6 +76,8 @@ static void unblock(struct blocked *blocked)
     blocking->counts.clients_with_timeout -= blocked->has_timeout;
     if (--blocking->counts.clients == 0)
         link_remove(&blocking->observer.link);
+    if (blocked->owner != NULL)
+        blocked->owner->release(blocked->owner);
     free(blocked->argv);
     free(blocked);
     client->blocked = NULL;
@@ -101,8 +103,10 @@ void blocking_interrupt(struct client *client, const char *error)
     }
     if (!client->blocked->silent && error != NULL)
         reply_error(&client->reply, "%s", error);
+    else if (!client->blocked->silent && client->blocked->owner != NULL)
+        client->blocked->owner->reply(client->blocked->owner, &client->reply);
     else if (!client->blocked->silent)
-        client->blocked->reply_timeout(&client->reply);
+        reply_null_array(&client->reply);
     finish(client->blocked);
 }
 
@@ -149,7 +153,7 @@ enum status call_block(struct call *call, const struct block_request *request)
         .wake_on_any = request->wake_on_any,
         .silent = client->reply_mode != REPLIES_ON,
         .has_timeout = request->timeout_ms > 0,
-        .reply_timeout = request->reply_timeout != NULL ? request->reply_timeout : reply_null_array,
+        .owner = request->owner,
         .timer.fire = on_timeout,
     };
     for (size_t i = 0; i < request->key_count; i++)

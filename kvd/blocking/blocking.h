@@ -12,6 +12,12 @@ struct clients;
 struct blocking *blocking_create(struct keyspace *keyspace, struct clients *clients);
 void blocking_destroy(struct blocking *blocking);
 
+/* Of a wait for something other than keys, which its owner ends with blocking_interrupt(). */
+struct block_owner {
+    void (*reply)(struct block_owner *owner, struct reply *reply); /* in place of the null array */
+    void (*release)(struct block_owner *owner); /* the wait is over, one way or another */
+};
+
 /* For a blocking command with nothing to take: sets the client aside, and runs the command again
  * whenever one of `keys` changes, first come first served; there it may block again, which keeps
  * its place and its deadline. A key that holds another type than `type` does not wake it, unless
@@ -23,8 +29,8 @@ struct block_request {
     enum value_type type;
     bool wake_on_any; /* also when the key is deleted or changes type */
     int64_t timeout_ms;
-    const struct slice *argv; /* if not NULL, the call->argc arguments to run again with; copied */
-    enum status (*reply_timeout)(struct reply *reply); /* if not NULL, in place of the null array */
+    const struct slice *argv;  /* if not NULL, the call->argc arguments to run again with; copied */
+    struct block_owner *owner; /* or NULL */
 };
 
 enum status call_block(struct call *call, const struct block_request *request);

@@ -25,6 +25,12 @@ enum client_wait {
     WAIT_DEFERRED, /* the last one replies when some background work ends */
 };
 
+enum client_role {
+    CLIENT_NORMAL,
+    CLIENT_REPLICA, /* it is sent the replication stream */
+    CLIENT_PRIMARY, /* its commands are that stream */
+};
+
 enum reply_mode {
     REPLIES_ON,
     REPLIES_OFF,
@@ -42,7 +48,8 @@ struct client {
     size_t input_used;
     struct request_progress progress;
 
-    const struct user *user; /* NULL in a client of kvd's own */
+    const struct user *user; /* NULL in a client of kvd's own, and in the primary */
+    enum client_role role;
     enum client_wait wait;
     bool running;       /* one of its commands is */
     bool authenticated; /* it has logged in, or at present need not */
@@ -64,6 +71,8 @@ struct client {
     struct subscriber *subscriber; /* NULL until it subscribes */
     size_t subscription_count;
     struct tracker *tracker; /* NULL while CLIENT TRACKING is off */
+    struct replica *replica; /* NULL until it speaks as one */
+    uint64_t log_end;        /* the log's position after its last effect that replicas get */
 
     struct reply pushes; /* held back while its own command writes a reply */
     struct store_waiter waiter;

@@ -47,6 +47,11 @@ void config_on_change(struct config *config, config_apply_fn *apply, void *conte
 enum status config_set(struct config *config, const struct slice *pairs, size_t pair_count,
                        bool allow_protected, struct error *err);
 
+/* Sets `replicaof`, which CONFIG SET cannot: to a host and a port, or to "no" and "one". Nobody is
+ * told of the change. */
+enum status config_set_primary(struct config *config, struct slice host, struct slice port,
+                               struct error *err);
+
 /* Whether the setting's value must be kept out of SLOWLOG and MONITOR. */
 bool config_is_sensitive(struct slice name);
 

@@ -150,3 +150,12 @@ enum status config_set(struct config *config, const struct slice *pairs, size_t 
     VECTOR_FREE(&batch.changes);
     return st;
 }
+
+enum status config_set_primary(struct config *config, struct slice host, struct slice port,
+                               struct error *err)
+{
+    const struct slice words[] = {host, port};
+    struct value_input input = {setting_find(SLICE("replicaof")), words, COUNT_OF(words),
+                                config->settings.dir, ""};
+    return config_assign(config, &input, err);
+}

@@ -58,6 +58,19 @@ struct output_limit {
     int64_t soft_seconds;
 };
 
+/* Whether `bytes` are too many at steady ms `now`. `*over_soft_since` starts as 0, and is kept from
+ * call to call. */
+static inline bool output_limit_is_passed(const struct output_limit *limit, int64_t bytes,
+                                          int64_t now, int64_t *over_soft_since)
+{
+    if (limit->soft_bytes == 0 || bytes < limit->soft_bytes)
+        *over_soft_since = 0;
+    else if (*over_soft_since == 0)
+        *over_soft_since = now;
+    return (*over_soft_since != 0 && now - *over_soft_since > limit->soft_seconds * 1000) ||
+           (limit->hard_bytes != 0 && bytes >= limit->hard_bytes);
+}
+
 enum loglevel {
     LOGLEVEL_DEBUG,
     LOGLEVEL_VERBOSE,
@@ -210,6 +223,26 @@ struct settings { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     enum enabled_for enable_protected_configs;
     enum enabled_for enable_debug_command;
 
+    /* Replication; times are in seconds */
+    struct word_list replicaof; /* the primary's host and port, or nothing */
+    struct slice masterauth;
+    char *masteruser;
+    char *bind_source_addr;
+    bool replica_read_only;
+    bool replica_serve_stale_data;
+    int64_t replica_priority;
+    bool replica_announced;
+    char *replica_announce_ip;
+    int64_t replica_announce_port;
+    int64_t repl_backlog_size;
+    int64_t repl_backlog_ttl;
+    int64_t repl_ping_replica_period;
+    int64_t repl_timeout;
+    bool repl_disable_tcp_nodelay;
+    int64_t min_replicas_to_write;
+    int64_t min_replicas_max_lag;
+    int64_t shutdown_timeout;
+
     /* TLS */
     int64_t tls_port;
     char *tls_cert_file;
@@ -227,6 +260,10 @@ struct settings { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     bool tls_session_caching;
     int64_t tls_session_cache_size;
     int64_t tls_session_cache_timeout; /* seconds */
+    bool tls_replication;
+    char *tls_client_cert_file;
+    char *tls_client_key_file;
+    char *tls_client_key_file_pass;
 
     /* Not a setting: the RAM, or the container's limit if that is less, as found at start. */
     uint64_t machine_memory;

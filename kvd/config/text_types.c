@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/decimal.h"
 #include "kvd/config/value_type.h"
 
 static enum status refuse_nul(struct slice text, struct error *err)
@@ -174,7 +175,20 @@ static enum status parse_primary(const struct value_input *input, void *value, s
         return error_set(err, STATUS_INVALID, "wrong number of arguments");
     if (slice_is(input->words[0], "no") && slice_is(input->words[1], "one"))
         return STATUS_OK;
+    uint64_t port;
+    if (!decimal_to_uint64(input->words[1], &port) || port > UINT16_MAX)
+        return error_set(err, STATUS_INVALID, "Invalid master port");
+    if (!could_be_address(input->words[0]))
+        return error_set(err, STATUS_INVALID, "Invalid master host");
     return parse_addresses(input, value, err);
+}
+
+static void format_primary_for_file(const struct setting *setting, const void *value,
+                                    struct buffer *out)
+{
+    if (((const struct word_list *)value)->count == 0)
+        buffer_append(out, SLICE("no one"));
+    format_words(setting, value, out);
 }
 
 const struct value_type type_primary = {
@@ -183,6 +197,7 @@ const struct value_type type_primary = {
     .is_list = true,
     .parse = parse_primary,
     .format = format_words,
+    .format_for_file = format_primary_for_file,
     .release = release_words,
 };
 

@@ -20,6 +20,7 @@ struct services {
     struct monitors *monitors;
     struct saver *saver;
     struct pubsub *pubsub;
+    struct replication *replication;
     struct scripting *scripting;
     struct slowlog *slowlog;
     struct stats *stats;

@@ -78,13 +78,24 @@ struct table_entry *command_table_find_full(const struct command_table *table, s
     return group != NULL ? table_entry_subcommand(group, slice_after(name, group_size + 1)) : NULL;
 }
 
-struct table_entry *command_table_resolve(const struct command_table *table,
-                                          const struct slice *argv, size_t argc)
+static struct table_entry *resolve_within(struct table_entry *entry, const struct slice *argv,
+                                          size_t argc)
 {
-    struct table_entry *entry = command_table_find(table, argv[0]);
     if (entry == NULL || entry->subcommands.count == 0 || argc == 1)
         return entry;
     return table_entry_subcommand(entry, argv[1]);
+}
+
+struct table_entry *command_table_resolve(const struct command_table *table,
+                                          const struct slice *argv, size_t argc)
+{
+    return resolve_within(command_table_find(table, argv[0]), argv, argc);
+}
+
+struct table_entry *command_table_resolve_original(const struct command_table *table,
+                                                   const struct slice *argv, size_t argc)
+{
+    return resolve_within(command_table_find_original(table, argv[0]), argv, argc);
 }
 
 size_t command_table_count(const struct command_table *table)

@@ -57,6 +57,8 @@ static bool refuse_while_saves_fail(const struct executor *executor, struct repl
 bool refuse_write(const struct executor *executor, uint32_t flags, struct reply *reply)
 {
     const struct store *store = executor->keyspace->store;
+    if (UNLIKELY(executor->standing.write_refusal != NULL) && (flags & CMD_WRITE) != 0)
+        return REFUSE(reply, "%s", executor->standing.write_refusal);
     if ((flags & CMD_DENYOOM) != 0 && executor->services->memory->exhausted)
         return REFUSE(reply, "OOM command not allowed when used memory > 'maxmemory'.");
     /* A subscription takes memory, but no disk. */
@@ -135,7 +137,10 @@ static bool refuse(const struct executor *executor, struct client *client,
             "ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / "
             "RESET are allowed in this context",
             command->name);
-    if (client->monitoring && (command->flags & (CMD_WRITE | CMD_READONLY | CMD_MAY_WRITE)) != 0)
+    if (UNLIKELY(executor->standing.stale) && (command->flags & CMD_STALE) == 0)
+        return REFUSE(reply, STALE_REFUSAL);
+    if ((client->monitoring || client->role == CLIENT_REPLICA) &&
+        (command->flags & (CMD_WRITE | CMD_READONLY | CMD_MAY_WRITE)) != 0)
         return REFUSE(reply, "ERR Replica can't interact with the keyspace");
     if (executor->busy_error != NULL && (command->flags & CMD_ALLOW_BUSY) == 0)
         return REFUSE(reply, "%s", executor->busy_error);
@@ -163,9 +168,9 @@ static void account_for_refusal(struct executor *executor, struct client *client
     stats_count_error(executor->services->stats, slice_after(buffer_slice(&reply->out), mark + 1));
 }
 
-static bool is_paused(const struct executor *executor, uint32_t flags)
+static bool is_paused(const struct executor *executor, const struct client *client, uint32_t flags)
 {
-    return executor->pause == PAUSE_ALL ||
+    return (executor->pause == PAUSE_ALL && client->role != CLIENT_REPLICA) ||
            (executor->pause == PAUSE_WRITES && (flags & (CMD_WRITE | CMD_MAY_WRITE)) != 0);
 }
 
@@ -213,8 +218,8 @@ enum admission admit_request(struct executor *executor, struct client *client,
         account_for_refusal(executor, client, invocation, mark);
         return ADMIT_REFUSED;
     }
-    if (UNLIKELY(is_paused(executor, flags) || (!queues && must_pace(executor, flags)))) {
-        client_park(client, is_paused(executor, flags) ? WAIT_PAUSE : WAIT_PACING);
+    if (UNLIKELY(is_paused(executor, client, flags) || (!queues && must_pace(executor, flags)))) {
+        client_park(client, is_paused(executor, client, flags) ? WAIT_PAUSE : WAIT_PACING);
         return ADMIT_PARKED;
     }
     if (LIKELY(!queues))

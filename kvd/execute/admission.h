@@ -5,6 +5,9 @@
 #include "kvd/acl/gate.h"
 #include "kvd/execute/executor.h"
 
+#define STALE_REFUSAL \
+    "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'."
+
 enum admission {
     ADMIT_RUN,
     ADMIT_REFUSED, /* the error has been written */
@@ -21,8 +24,8 @@ bool refuse_if_revoked(const struct executor *executor, struct client *client,
                        const struct invocation *invocation, enum checkpoint checkpoint,
                        struct reply *reply);
 
-/* Whether a command with these flags must be refused for want of memory or disk, or because the
- * data cannot be saved. If so, writes the error. */
+/* Whether a command with these flags must be refused for want of memory or disk, because the
+ * data cannot be saved, or for replication's sake. If so, writes the error. */
 bool refuse_write(const struct executor *executor, uint32_t flags, struct reply *reply);
 
 #endif

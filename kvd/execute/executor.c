@@ -4,12 +4,14 @@
 #include "kvd/blocking/blocking.h"
 #include "kvd/config/config.h"
 #include "kvd/dispatch/services.h"
-#include "kvd/execute/admission.h"
+#include "kvd/execute/follower.h"
 #include "kvd/execute/handler.h"
 #include "kvd/execute/report.h"
 #include "kvd/stats/latency.h"
 #include "kvd/tracking/tracking.h"
+#include "kvd/transaction/transaction.h"
 #include "kvd/util/log.h"
+#include "storage/log_feed.h"
 
 enum {
     /* A command that keeps finding more to read, or losing what it has read, then reads in line. */
@@ -68,11 +70,16 @@ static bool run_command(struct executor *executor, struct client *client,
     int64_t started_ns = executor->clock_ns;
     size_t mark = reply_mark(reply);
     bool retried = client->blocked != NULL;
+    uint64_t changes = keyspace->changes;
     enum status st = run_handler(executor, client, invocation, reply, nested);
     store_set_waiter(keyspace->store, NULL);
+    struct slice answer = slice_after(buffer_slice(&reply->out), mark);
     if (st != STATUS_WAIT)
-        account(executor, client, invocation, slice_after(buffer_slice(&reply->out), mark),
-                started_ns, retried);
+        account(executor, client, invocation, answer, started_ns, retried);
+    /* As in replay, one that gave an error after a change was sent for that change. */
+    if (UNLIKELY(keyspace->following) && slice_starts_with(answer, SLICE("-")) &&
+        (keyspace->changes == changes || executor->spoiled))
+        follower_note_error(executor, client, invocation, answer);
 
     /* A failure here loses nothing: the rows stay in memory, and writes are refused until a flush
      * works. The flush has reported it. */
@@ -114,7 +121,34 @@ static size_t begin_unit(struct executor *executor, struct client *client)
     executor->current = client;
     keyspace->now = executor->clock_ns / 1000000;
     keyspace->no_touch = client != NULL && client->no_touch;
+    journal_begin_unit(&keyspace->journal);
     return frame != NULL ? frame->size : 0;
+}
+
+static void review_expiry(struct executor *executor)
+{
+    executor->keyspace->paused = executor->pause != PAUSE_NONE || executor->standing.follows;
+}
+
+/* A write of the replica's own must not build on a key that is only hidden. */
+static void begin_unit_on_replica(struct executor *executor, const struct client *client,
+                                  const struct invocation *invocation)
+{
+    struct keyspace *keyspace = executor->keyspace;
+    uint32_t flags = client->in_multi ? client->transaction->flags : 0;
+    flags |= invocation->entry->command->flags;
+    if (client->role == CLIENT_PRIMARY)
+        keyspace->replaying = keyspace->following = true;
+    else if (executor->standing.write_refusal == NULL && (flags & (CMD_WRITE | CMD_MAY_WRITE)) != 0)
+        keyspace->paused = executor->pause != PAUSE_NONE;
+}
+
+static void end_replicated_unit(struct executor *executor, struct client *client)
+{
+    struct keyspace *keyspace = executor->keyspace;
+    keyspace->replaying = keyspace->following = false;
+    if (!executor->spoiled && journal_end_unit(&keyspace->journal))
+        client->log_end = store_log_end(keyspace->store);
 }
 
 static void undo_unit(struct executor *executor, size_t frame_size)
@@ -132,19 +166,30 @@ static bool run_unit(struct executor *executor, struct client *client,
     struct store *store = executor->keyspace->store;
     size_t mark = reply_mark(&client->reply);
     size_t frame_size = begin_unit(executor, client);
+    if (UNLIKELY(executor->standing.follows))
+        begin_unit_on_replica(executor, client, invocation);
     store_set_waiter(store, may_wait ? &client->waiter : NULL);
     client->running = true;
-    bool done = run_command(executor, client, invocation, &client->reply, false);
+    /* What the primary sends must neither block nor defer, so it runs as nested commands do. */
+    bool done =
+        run_command(executor, client, invocation, &client->reply, executor->keyspace->following);
     client->running = false;
     executor->current = NULL;
+    if (UNLIKELY(executor->keyspace->journal.active))
+        end_replicated_unit(executor, client);
     /* Not sooner: the rest of a transaction that pauses may write, so its expiry must be logged. */
-    executor->keyspace->paused = executor->pause != PAUSE_NONE;
+    review_expiry(executor);
     client->awaits_log |= !store_log_is_written(store);
 
     if (UNLIKELY(executor->spoiled)) {
         reply_rewind(&client->reply, mark);
         reply_failure(&client->reply, keyspace_error(executor->keyspace));
         undo_unit(executor, frame_size);
+    }
+    struct unit_task *task = executor->after_unit;
+    if (UNLIKELY(task != NULL)) {
+        executor->after_unit = NULL;
+        task->run(task);
     }
     return done;
 }
@@ -219,11 +264,15 @@ bool executor_request(struct executor *executor, struct client *client,
 {
     size_t mark = reply_mark(&client->reply);
     client->last_command = invocation->entry != NULL ? invocation->entry->command : NULL;
-    enum admission admission = admit_request(executor, client, invocation);
+    bool is_primary = client->role == CLIENT_PRIMARY;
+    enum admission admission = UNLIKELY(is_primary) ? follower_admit(executor, client, invocation)
+                                                    : admit_request(executor, client, invocation);
     if (admission == ADMIT_PARKED ||
         (admission == ADMIT_RUN && !run_request(executor, client, invocation)))
         return false;
 
+    if (UNLIKELY(is_primary))
+        follower_log(executor, client, invocation);
     client->disk_waits = 0;
     store_waiter_reset(&client->waiter);
     if (UNLIKELY(client->tracker != NULL)) {
@@ -277,7 +326,8 @@ static bool expire_one(struct executor *executor)
 
 bool executor_expire(struct executor *executor, int64_t budget_us)
 {
-    if (executor->pause != PAUSE_NONE || executor->keyspace->expiry_off)
+    if (executor->pause != PAUSE_NONE || executor->standing.follows ||
+        executor->keyspace->expiry_off)
         return false;
     executor_read_clock(executor);
     int64_t started_ns = executor->clock_ns;
@@ -296,14 +346,30 @@ bool executor_expire(struct executor *executor, int64_t budget_us)
 
 /* ---- Pausing ---- */
 
-void executor_unpause(struct executor *executor)
+static void review_pause(struct executor *executor)
 {
     struct clients *clients = executor->services->clients;
-    loop_stop_timer(clients->loop, &executor->pause_timer);
-    executor->pause = PAUSE_NONE;
-    executor->keyspace->paused = false;
-    while (link_is_linked(&clients->paused))
+    enum pause before = executor->pause;
+    executor->pause =
+        MAX_OF(executor->asked_pause, executor->standing.holds_writes ? PAUSE_WRITES : PAUSE_NONE);
+    if (executor->current == NULL)
+        review_expiry(executor);
+    while (executor->pause < before && link_is_linked(&clients->paused))
         client_wake(client_in_queue(clients->paused.next));
+}
+
+void executor_set_standing(struct executor *executor, struct standing standing)
+{
+    executor->standing = standing;
+    review_pause(executor);
+}
+
+void executor_unpause(struct executor *executor)
+{
+    loop_stop_timer(executor->services->clients->loop, &executor->pause_timer);
+    executor->asked_pause = PAUSE_NONE;
+    review_pause(executor);
+    review_expiry(executor);
 }
 
 static void end_pause(struct timer *timer)
@@ -313,9 +379,10 @@ static void end_pause(struct timer *timer)
 
 void executor_pause(struct executor *executor, enum pause pause, int64_t end)
 {
-    if (executor->pause != PAUSE_NONE)
+    if (executor->asked_pause != PAUSE_NONE)
         end = MAX_OF(end, executor->pause_timer.deadline);
-    executor->pause = MAX_OF(executor->pause, pause);
+    executor->asked_pause = MAX_OF(executor->asked_pause, pause);
+    review_pause(executor);
     loop_start_timer(executor->services->clients->loop, &executor->pause_timer, end);
 }
 
@@ -330,4 +397,9 @@ void executor_init(struct executor *executor, const struct services *services,
         .rebuild = rebuild,
         .context = context,
     };
+}
+
+void executor_free(struct executor *executor)
+{
+    buffer_free(&executor->open_transaction);
 }

@@ -24,6 +24,18 @@ enum pause {
     PAUSE_ALL,
 };
 
+/* What the server's part in replication means for commands. A zeroed one is a free primary's. */
+struct standing {
+    bool follows;              /* only the primary deletes what has expired */
+    bool stale;                /* only commands that need no data are run */
+    bool holds_writes;         /* as CLIENT PAUSE WRITE does, but with no end of its own */
+    const char *write_refusal; /* the error that writes get, or NULL */
+};
+
+struct unit_task {
+    void (*run)(struct unit_task *task);
+};
+
 struct executor {
     const struct services *services;
     struct keyspace *keyspace;
@@ -38,8 +50,16 @@ struct executor {
     /* While a script has run too long, the error that other clients get; else NULL. */
     const char *busy_error;
 
-    enum pause pause;
+    enum pause pause; /* in force */
+    enum pause asked_pause;
     struct timer pause_timer;
+
+    struct standing standing;
+    struct unit_task *after_unit; /* a command may set it, to have it run once as the unit ends */
+
+    /* follower.c */
+    struct buffer open_transaction; /* the primary's, as it came */
+    struct error stream_failure;    /* its status is STATUS_OK while there is none */
 
     /* Puts the keyspace back to the last version and the log. It does not return if it cannot. */
     void (*rebuild)(void *context);
@@ -48,6 +68,8 @@ struct executor {
 
 void executor_init(struct executor *executor, const struct services *services,
                    void (*rebuild)(void *context), void *context);
+
+void executor_free(struct executor *executor);
 
 /* Call it before a run of commands; each then takes its start from the end of the one before. */
 void executor_read_clock(struct executor *executor);
@@ -73,5 +95,7 @@ bool executor_expire(struct executor *executor, int64_t budget_us);
 /* CLIENT PAUSE, until steady ms `end`. A pause is only ever made longer or stricter. */
 void executor_pause(struct executor *executor, enum pause pause, int64_t end);
 void executor_unpause(struct executor *executor);
+
+void executor_set_standing(struct executor *executor, struct standing standing);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "kvd/config/settings.h"
 #include "kvd/dispatch/services.h"
+#include "kvd/execute/follower.h"
 #include "kvd/types/value.h"
 #include "kvd/util/log.h"
 
@@ -9,16 +10,21 @@ enum {
     KEPT_ARGS = 16 * 1024
 };
 
+/* A server that is stopping still hears how far its replicas have got. */
 static bool is_active(const struct executor *executor, const struct client *client)
 {
     return client->wait == WAIT_NONE && !client->closing && !client->close_after_reply &&
-           !executor->stopped;
+           (!executor->stopped || client->role == CLIENT_REPLICA);
 }
 
 /* ---- Parsing ---- */
 
 static void refuse_malformed(struct executor *executor, struct client *client, const char *error)
 {
+    if (client->role == CLIENT_PRIMARY) {
+        follower_refuse_malformed(executor, client, error);
+        return;
+    }
     log_verbose(executor->services->log, "Closing client %llu: %s", (unsigned long long)client->id,
                 error);
     reply_error(&client->reply, "ERR %s", error);
@@ -28,7 +34,9 @@ static void refuse_malformed(struct executor *executor, struct client *client, c
 
 static void parse_batch(struct pipeline *pipeline, struct executor *executor, struct client *client)
 {
-    struct request_limits limits = {(size_t)executor->settings->proto_max_bulk_len,
+    bool is_primary = client->role == CLIENT_PRIMARY;
+    struct request_limits limits = {is_primary ? ROW_MAX_SIZE
+                                               : (size_t)executor->settings->proto_max_bulk_len,
                                     !client->authenticated};
     struct slice input = slice_after(buffer_slice(&client->input), client->input_used);
     /* The limits may change with any command of a client that has yet to log in. */
@@ -46,6 +54,11 @@ static void parse_batch(struct pipeline *pipeline, struct executor *executor, st
             refuse_malformed(executor, client, request.error);
         if (outcome != REQUEST_WHOLE)
             return;
+        if (UNLIKELY(is_primary) && (request.is_inline || request.argc == 0)) {
+            if (pipeline->count == 0)
+                refuse_malformed(executor, client, "it is no array of strings");
+            return;
+        }
 
         struct parsed_request *parsed = &pipeline->requests[pipeline->count++];
         parsed->size = request.size;
@@ -67,15 +80,18 @@ static bool has_fixed_first_key(const struct invocation *invocation)
 static void resolve_batch(struct pipeline *pipeline, struct executor *executor,
                           struct client *client)
 {
+    const struct command_table *commands = executor->services->commands;
     const struct slice *argv = pipeline->args.slices.items;
     for (size_t i = 0; i < pipeline->count; i++) {
         struct parsed_request *parsed = &pipeline->requests[i];
         struct invocation *invocation = &parsed->invocation;
         invocation->argv = argv;
-        invocation->entry =
-            invocation->argc == 0
-                ? NULL
-                : command_table_resolve(executor->services->commands, argv, invocation->argc);
+        if (UNLIKELY(client->role == CLIENT_PRIMARY))
+            invocation->entry = command_table_resolve_original(commands, argv, invocation->argc);
+        else if (invocation->argc > 0)
+            invocation->entry = command_table_resolve(commands, argv, invocation->argc);
+        else
+            invocation->entry = NULL;
         parsed->key.bytes.data = NULL;
         if (invocation->entry != NULL) {
             if (has_fixed_first_key(invocation)) {

@@ -29,9 +29,7 @@ enum status replay_command(struct replay *replay, const struct slice *argv, size
 {
     struct executor *executor = replay->executor;
     struct invocation invocation = {.argv = argv, .argc = argc};
-    invocation.entry = command_table_find_original(executor->services->commands, argv[0]);
-    if (invocation.entry != NULL && invocation.entry->subcommands.count > 0 && argc > 1)
-        invocation.entry = table_entry_subcommand(invocation.entry, argv[1]);
+    invocation.entry = command_table_resolve_original(executor->services->commands, argv, argc);
     if (invocation.entry == NULL || !command_accepts(invocation.entry->command, argc))
         return error_set(err, STATUS_INVALID, "it has a command that kvd does not know: '%.*s'",
                          SLICE_ARGS(slice_head(argv[0], 64)));
@@ -54,7 +52,7 @@ enum status replay_command(struct replay *replay, const struct slice *argv, size
     return st;
 }
 
-enum status replay_effects(struct replay *replay, struct slice effects, struct error *err)
+static enum status replay_effects(struct replay *replay, struct slice effects, struct error *err)
 {
     const struct request_limits limits = {.max_bulk_size = ROW_MAX_SIZE};
     struct keyspace *keyspace = replay->executor->keyspace;
@@ -88,5 +86,23 @@ enum status replay_effects(struct replay *replay, struct slice effects, struct e
             st = replay_command(replay, argv, argcs[i], err);
         }
     }
+    return st;
+}
+
+enum status replay_frame(struct replay *replay, struct slice frame, struct error *err)
+{
+    struct keyspace *keyspace = replay->executor->keyspace;
+    struct journal *journal = &keyspace->journal;
+    bool is_stream;
+    enum status st = journal_replay(journal, &frame, &is_stream, err);
+    if (st != STATUS_OK || !is_stream)
+        return st == STATUS_OK ? replay_effects(replay, frame, err) : st;
+
+    if (journal->db >= keyspace->db_count)
+        return error_set(err, STATUS_INVALID, "it goes on in database %d, but `databases` is %d",
+                         journal->db, keyspace->db_count);
+    replay->client->db = &keyspace->dbs[MAX_OF(journal->db, 0)];
+    st = replay_effects(replay, frame, err);
+    journal->db = replay->client->db->index;
     return st;
 }

@@ -18,8 +18,6 @@ void replay_end(struct replay *replay);
 MUST_CHECK enum status replay_command(struct replay *replay, const struct slice *argv, size_t argc,
                                       struct error *err);
 
-/* `effects` are whole commands, as arrays of bulk strings. */
-MUST_CHECK enum status replay_effects(struct replay *replay, struct slice effects,
-                                      struct error *err);
+MUST_CHECK enum status replay_frame(struct replay *replay, struct slice frame, struct error *err);
 
 #endif

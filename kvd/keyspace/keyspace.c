@@ -92,6 +92,7 @@ void keyspace_free(struct keyspace *keyspace)
     for (int i = 0; i < NOTE_COUNT; i++)
         buffer_free(&keyspace->notes[i]);
     usage_free(&keyspace->usage);
+    journal_free(&keyspace->journal);
     free(keyspace->dbs);
     keyspace->dbs = NULL;
 }
@@ -139,11 +140,15 @@ void db_swap(struct db *a, struct db *b)
 /* ---- Effects ---- */
 
 /* The frame to append an effect in `db` to, or NULL. Recovery may start at any frame, so each
- * begins with a SELECT. */
+ * begins with a SELECT, unless the journal keeps track of the database. */
 static struct buffer *frame_for(struct db *db)
 {
     struct keyspace *keyspace = db->keyspace;
-    struct buffer *frame = keyspace->replaying ? NULL : store_log_frame(keyspace->store);
+    if (keyspace->replaying)
+        return NULL;
+    if (UNLIKELY(keyspace->journal.active))
+        return journal_add_effect(&keyspace->journal, db->index);
+    struct buffer *frame = store_log_frame(keyspace->store);
     if (frame != NULL &&
         (keyspace->logged_db != db->index || store_log_is_written(keyspace->store))) {
         char digits[DECIMAL_MAX_SIZE];
@@ -169,4 +174,11 @@ void db_log_encoded_effect(struct db *db, const struct slice *argv, size_t argc,
 void db_log_effect(struct db *db, const struct slice *argv, size_t argc)
 {
     db_log_encoded_effect(db, argv, argc, SLICE(""));
+}
+
+void db_relay(struct db *db, const struct slice *argv, size_t argc)
+{
+    const struct journal *journal = &db->keyspace->journal;
+    if (journal->active && !journal->follows && !db->keyspace->replaying)
+        request_write(frame_for(db), argv, argc);
 }

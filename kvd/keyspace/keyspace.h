@@ -6,6 +6,7 @@
 #include "base/list.h"
 #include "base/random.h"
 #include "base/vector.h"
+#include "kvd/journal/journal.h"
 #include "kvd/keyspace/usage.h"
 #include "storage/store.h"
 #include "storage/table.h"
@@ -29,6 +30,7 @@ struct keyspace_stats {
 enum catalog_note {
     NOTE_SNAPSHOTS, /* which RDB files are this store's own */
     NOTE_FUNCTIONS, /* the source of the function libraries */
+    NOTE_JOURNAL,   /* the replication id and offset */
     NOTE_COUNT,
 };
 
@@ -48,6 +50,7 @@ struct keyspace {
 
     int64_t now;     /* Unix ms. It stands still during a command, transaction or script. */
     bool replaying;  /* nothing expires, and no effect is logged */
+    bool following;  /* what is replayed comes live from a primary, so clients hear of it */
     bool paused;     /* what is due is hidden, but not deleted */
     bool expiry_off; /* keys expire only when they are looked up */
     bool no_touch;   /* look-ups are no use of a key: CLIENT NO-TOUCH */
@@ -60,7 +63,8 @@ struct keyspace {
 
     struct link observers;
     struct row_key hashed; /* the key of the command about to run, if prefetching hashed it */
-    int logged_db;         /* selected in the log's open frame */
+    int logged_db;         /* selected in the log's open frame, while the journal is inactive */
+    struct journal journal;
 };
 
 /* Reads the store's catalog. `store` and `settings` are borrowed. */
@@ -88,6 +92,12 @@ static inline bool keyspace_has_passed(const struct keyspace *keyspace, int64_t 
     return when <= keyspace->now && !keyspace->replaying;
 }
 
+/* Whether the changes being made are old ones, of which no client is told. */
+static inline bool keyspace_is_recovering(const struct keyspace *keyspace)
+{
+    return keyspace->replaying && !keyspace->following;
+}
+
 /* For a change that is not to one key, so that the running command is logged. */
 void keyspace_note_change(struct keyspace *keyspace);
 
@@ -112,5 +122,8 @@ void db_log_effect(struct db *db, const struct slice *argv, size_t argc);
  */
 void db_log_encoded_effect(struct db *db, const struct slice *argv, size_t argc,
                            struct slice encoded);
+
+/* Sends replicas a command that changes no data, in order with the effects. */
+void db_relay(struct db *db, const struct slice *argv, size_t argc);
 
 #endif

@@ -33,7 +33,7 @@ void db_notify(struct db *db, unsigned event_class, const char *event, struct sl
 {
     struct keyspace *keyspace = db->keyspace;
     if (LIKELY((keyspace->settings->notify_keyspace_events & event_class) == 0) ||
-        keyspace->replaying || db == &keyspace->scratch)
+        keyspace_is_recovering(keyspace) || db == &keyspace->scratch)
         return;
     LIST_FOR_EACH (at, &keyspace->observers) {
         if (observer_of(at)->event != NULL)

@@ -88,3 +88,12 @@ void connection_own_address(const struct connection *connection, char text[ADDRE
 {
     describe(connection, false, text);
 }
+
+void connection_peer_host(const struct connection *connection, char text[ADDRESS_SIZE])
+{
+    char address[ADDRESS_SIZE];
+    describe(connection, true, address);
+    size_t bracket = address[0] == '[';
+    size_t size = (size_t)(strrchr(address, ':') - address) - 2 * bracket;
+    *slice_copy(text, slice_of(address + bracket, size)) = '\0';
+}

@@ -1,4 +1,4 @@
-/* An accepted, non-blocking stream socket. */
+/* A connected, non-blocking stream socket. */
 #ifndef KVD_NET_CONNECTION_H
 #define KVD_NET_CONNECTION_H
 
@@ -30,5 +30,8 @@ void connection_end(struct connection *connection, struct loop *loop);
 /* As CLIENT LIST shows them: "127.0.0.1:6379", "[::1]:6379" or "/path:0". */
 void connection_peer_address(const struct connection *connection, char text[ADDRESS_SIZE]);
 void connection_own_address(const struct connection *connection, char text[ADDRESS_SIZE]);
+
+/* The first of those without its port and brackets. */
+void connection_peer_host(const struct connection *connection, char text[ADDRESS_SIZE]);
 
 #endif

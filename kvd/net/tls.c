@@ -47,6 +47,10 @@ struct tls *tls_create(SSL_CTX *context, int descriptor)
         ERR_clear_error();
         return NULL;
     }
+    if (SSL_is_server(ssl))
+        SSL_set_accept_state(ssl);
+    else
+        SSL_set_connect_state(ssl);
     struct tls *tls = xmalloc(sizeof *tls);
     *tls = (struct tls){
         .ssl = ssl,
@@ -80,7 +84,7 @@ static enum transfer diagnose(struct tls *tls, int result, unsigned *needs)
         *needs = IO_WRITE;
         return TRANSFER_LATER;
     case SSL_ERROR_ZERO_RETURN:
-        tls->cause = "the client hung up";
+        tls->cause = SSL_is_server(tls->ssl) ? "the client hung up" : "the server hung up";
         tls->input_state = TRANSFER_END;
         break;
     default:
@@ -105,7 +109,7 @@ bool tls_is_overdue(const struct tls *tls)
 enum transfer tls_handshake(struct tls *tls, const char **cause)
 {
     ERR_clear_error();
-    int result = SSL_accept(tls->ssl);
+    int result = SSL_do_handshake(tls->ssl);
     if (result == 1) {
         tls->established = true;
         tls->read_needs = IO_READ;

@@ -1,4 +1,4 @@
-/* TLS on one accepted, non-blocking socket.
+/* TLS on one non-blocking socket, as the server or the client that its context is for.
  *
  * What the socket is ready for is not what the stream is ready for: a read may have to write, a
  * write may have to read, and input may wait inside OpenSSL while the socket is empty. So the owner

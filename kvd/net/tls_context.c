@@ -46,24 +46,54 @@ static int give_passphrase(char *into, int room, int is_writing, void *passphras
     return (int)text.size;
 }
 
-static enum status load_identity(SSL_CTX *context, const struct settings *settings,
-                                 struct error *err)
-{
-    if (settings->tls_cert_file[0] == '\0' || settings->tls_key_file[0] == '\0')
-        return error_set(err, STATUS_INVALID, "tls-port needs tls-cert-file and tls-key-file");
-    SSL_CTX_set_default_passwd_cb(context, give_passphrase);
-    if (SSL_CTX_use_certificate_chain_file(context, settings->tls_cert_file) != 1)
-        return refuse(err, "tls-cert-file", settings->tls_cert_file);
+struct identity {
+    const char *prefix; /* of the settings' names */
+    const char *cert_file;
+    const char *key_file;
+    char *passphrase;
+    const char *hint;
+};
 
-    SSL_CTX_set_default_passwd_cb_userdata(context, settings->tls_key_file_pass);
-    int loaded = SSL_CTX_use_PrivateKey_file(context, settings->tls_key_file, SSL_FILETYPE_PEM);
+#define IDENTITY(prefix, cert_file, key_file, passphrase)                              \
+    ((struct identity){prefix, cert_file, key_file, passphrase,                        \
+                       "It must be the key of " prefix "-cert-file, in PEM. If it is " \
+                       "encrypted, give its passphrase in " prefix "-key-file-pass."})
+
+static struct identity server_identity(const struct settings *settings)
+{
+    return IDENTITY("tls", settings->tls_cert_file, settings->tls_key_file,
+                    settings->tls_key_file_pass);
+}
+
+static struct identity client_identity(const struct settings *settings)
+{
+    if (settings->tls_client_cert_file[0] == '\0')
+        return server_identity(settings);
+    return IDENTITY("tls-client", settings->tls_client_cert_file, settings->tls_client_key_file,
+                    settings->tls_client_key_file_pass);
+}
+
+static enum status load_identity(SSL_CTX *context, struct identity identity, struct error *err)
+{
+    SSL_CTX_set_default_passwd_cb(context, give_passphrase);
+    if (SSL_CTX_use_certificate_chain_file(context, identity.cert_file) != 1)
+        return error_set(err, STATUS_INVALID, "could not use %s-cert-file \"%s\": %s",
+                         identity.prefix, identity.cert_file, tls_take_cause());
+
+    SSL_CTX_set_default_passwd_cb_userdata(context, identity.passphrase);
+    int loaded = SSL_CTX_use_PrivateKey_file(context, identity.key_file, SSL_FILETYPE_PEM);
     SSL_CTX_set_default_passwd_cb_userdata(context, NULL);
     if (loaded == 1 && SSL_CTX_check_private_key(context) == 1)
         return STATUS_OK;
-    enum status st = refuse(err, "tls-key-file", settings->tls_key_file);
-    err->hint = "It must be the key of tls-cert-file, in PEM. If it is encrypted, give its "
-                "passphrase in tls-key-file-pass.";
-    return st;
+    error_format(err, STATUS_INVALID, "could not use %s-key-file \"%s\": %s", identity.prefix,
+                 identity.key_file, tls_take_cause());
+    err->hint = identity.hint;
+    return STATUS_INVALID;
+}
+
+static bool has_authorities(const struct settings *settings)
+{
+    return settings->tls_ca_cert_file[0] != '\0' || settings->tls_ca_cert_dir[0] != '\0';
 }
 
 static enum status load_authorities(SSL_CTX *context, const struct settings *settings,
@@ -82,9 +112,15 @@ static enum status load_authorities(SSL_CTX *context, const struct settings *set
         if (SSL_CTX_load_verify_dir(context, folder) != 1)
             return refuse(err, "tls-ca-cert-dir", folder);
     }
+    return STATUS_OK;
+}
+
+static enum status ask_for_certificates(SSL_CTX *context, const struct settings *settings,
+                                        struct error *err)
+{
     if (settings->tls_auth_clients == TLS_AUTH_CLIENTS_NO)
         return STATUS_OK;
-    if (file[0] == '\0' && folder[0] == '\0')
+    if (!has_authorities(settings))
         return error_set(err, STATUS_INVALID,
                          "tls-auth-clients needs tls-ca-cert-file or tls-ca-cert-dir, unless it "
                          "is \"no\"");
@@ -171,10 +207,38 @@ static void set_up_resumption(SSL_CTX *context, const struct settings *settings)
     SSL_CTX_set_timeout(context, settings->tls_session_cache_timeout);
 }
 
-enum status tls_context_create(const struct settings *settings, SSL_CTX **out, struct error *err)
+static enum status set_up_server(SSL_CTX *context, const struct settings *settings,
+                                 struct error *err)
+{
+    if (settings->tls_cert_file[0] == '\0' || settings->tls_key_file[0] == '\0')
+        return error_set(err, STATUS_INVALID, "tls-port needs tls-cert-file and tls-key-file");
+    set_up_resumption(context, settings);
+    enum status st = load_identity(context, server_identity(settings), err);
+    if (st == STATUS_OK)
+        st = load_authorities(context, settings, err);
+    if (st == STATUS_OK)
+        st = ask_for_certificates(context, settings, err);
+    return st == STATUS_OK ? load_dh_parameters(context, settings->tls_dh_params_file, err) : st;
+}
+
+static enum status set_up_client(SSL_CTX *context, const struct settings *settings,
+                                 struct error *err)
+{
+    if (!has_authorities(settings))
+        return error_set(err, STATUS_INVALID,
+                         "tls-replication needs tls-ca-cert-file or tls-ca-cert-dir");
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    struct identity identity = client_identity(settings);
+    enum status st =
+        identity.cert_file[0] != '\0' ? load_identity(context, identity, err) : STATUS_OK;
+    return st == STATUS_OK ? load_authorities(context, settings, err) : st;
+}
+
+static enum status create_context(const struct settings *settings, bool is_server, SSL_CTX **out,
+                                  struct error *err)
 {
     ERR_clear_error();
-    SSL_CTX *context = SSL_CTX_new(TLS_server_method());
+    SSL_CTX *context = SSL_CTX_new(is_server ? TLS_server_method() : TLS_client_method());
     if (context == NULL)
         return error_set(err, STATUS_INVALID, "could not set up TLS: %s", tls_take_cause());
     /* Most clients hang up without notice, and RESP itself shows whether a request is whole. */
@@ -182,20 +246,26 @@ enum status tls_context_create(const struct settings *settings, SSL_CTX **out, s
                                      SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                   SSL_MODE_RELEASE_BUFFERS);
-    set_up_resumption(context, settings);
 
     enum status st = choose_protocols(context, settings->tls_protocols, err);
     if (st == STATUS_OK)
         st = choose_ciphers(context, settings, err);
     if (st == STATUS_OK)
-        st = load_identity(context, settings, err);
-    if (st == STATUS_OK)
-        st = load_authorities(context, settings, err);
-    if (st == STATUS_OK)
-        st = load_dh_parameters(context, settings->tls_dh_params_file, err);
+        st = (is_server ? set_up_server : set_up_client)(context, settings, err);
     if (st == STATUS_OK)
         *out = context;
     else
         SSL_CTX_free(context);
     return st;
+}
+
+enum status tls_context_create(const struct settings *settings, SSL_CTX **out, struct error *err)
+{
+    return create_context(settings, true, out, err);
+}
+
+enum status tls_context_create_client(const struct settings *settings, SSL_CTX **out,
+                                      struct error *err)
+{
+    return create_context(settings, false, out, err);
 }

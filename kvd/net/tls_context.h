@@ -13,6 +13,10 @@ struct settings;
 MUST_CHECK enum status tls_context_create(const struct settings *settings, SSL_CTX **out,
                                           struct error *err);
 
+/* The same for connecting to a primary, whose certificate must come from one of the authorities. */
+MUST_CHECK enum status tls_context_create_client(const struct settings *settings, SSL_CTX **out,
+                                                 struct error *err);
+
 /* The cause of the OpenSSL call that has just failed. Empties OpenSSL's queue of errors. */
 const char *tls_take_cause(void);
 

@@ -59,6 +59,8 @@ static bool refuse_command(struct runner *runner, const struct table_entry *entr
         return true;
     else if ((flags & (CMD_WRITE | CMD_MAY_WRITE)) != 0 && is_read_only(request))
         refusal = "Write commands are not allowed from read-only scripts.";
+    else if ((flags & CMD_STALE) == 0 && request->call->services->executor->standing.stale)
+        refusal = "Can not execute the command on a stale replica";
     if (refusal != NULL) {
         reply_error(reply, "ERR %s", refusal);
         return true;
@@ -187,6 +189,10 @@ static bool refuse_script(const struct script_call *request)
 {
     struct call *call = request->call;
     unsigned flags = request->script->flags;
+    if (call->services->executor->standing.stale && (flags & SCRIPT_ALLOW_STALE) == 0) {
+        reply_error(call->reply, STALE_REFUSAL);
+        return true;
+    }
     if ((flags & (SCRIPT_UNDECLARED | SCRIPT_NO_WRITES)) != 0)
         return false;
     if (request->read_only) {

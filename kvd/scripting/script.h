@@ -9,8 +9,8 @@ enum script_kind {
     SCRIPT_FUNCTION,
 };
 
-/* Those with names are in the order that FUNCTION LIST gives. The last three of them concern
- * replicas and clusters, and so change nothing. */
+/* Those with names are in the order that FUNCTION LIST gives. The last two of them concern
+ * clusters, and so change nothing. */
 enum script_flag {
     SCRIPT_NO_WRITES = 1 << 0,
     SCRIPT_ALLOW_OOM = 1 << 1,

@@ -1,15 +1,19 @@
-/* Brings the data back: at the start, and after a command has failed half done. */
+/* Brings the data back: at the start, after a command has failed half done, and after a full sync.
+ */
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "kvd/config/settings.h"
 #include "kvd/execute/replay.h"
+#include "kvd/replication/replication.h"
 #include "kvd/server/server.h"
 #include "kvd/util/log.h"
 
 static void write_catalog(void *context, struct buffer *catalog)
 {
-    keyspace_write_catalog(&((struct server *)context)->keyspace, catalog);
+    struct keyspace *keyspace = &((struct server *)context)->keyspace;
+    journal_write_note(&keyspace->journal, &keyspace->notes[NOTE_JOURNAL]);
+    keyspace_write_catalog(keyspace, catalog);
 }
 
 static void report_trouble(void *context, const struct error *err)
@@ -56,18 +60,23 @@ enum status server_open_store(struct server *server, struct error *err)
     return keyspace_init(&server->keyspace, server->store, server->settings, err);
 }
 
-static enum status replay_frame(void *replay, struct slice frame, struct error *err)
+static enum status visit_frame(void *replay, struct slice frame, struct error *err)
 {
-    return replay_effects(replay, frame, err);
+    return replay_frame(replay, frame, err);
 }
 
 enum status server_recover(struct server *server, struct error *err)
 {
     int64_t started_at = clock_steady_ms();
     struct keyspace_stats stats = server->keyspace.stats;
+    struct journal *journal = &server->keyspace.journal;
+    struct slice note = buffer_slice(&server->keyspace.notes[NOTE_JOURNAL]);
+    enum status st = journal_attach(journal, server->store, note, err);
+    if (st != STATUS_OK)
+        return st;
     struct replay replay;
     replay_begin(&replay, &server->executor);
-    enum status st = store_replay_log(server->store, replay_frame, &replay, err);
+    st = store_replay_log(server->store, visit_frame, &replay, err);
     replay_end(&replay);
     server->keyspace.stats = stats;
     if (st != STATUS_OK)
@@ -81,7 +90,15 @@ enum status server_recover(struct server *server, struct error *err)
                opened.version, server->store_path, replay.command_count,
                (double)(clock_steady_ms() - started_at) / 1000, opened.read_method);
     server_tune_store(server);
-    return store_enable_log(server->store, server->settings->appendonly, err);
+    st = server_switch_log(server, err);
+    journal_resume(journal);
+    return st;
+}
+
+enum status server_switch_log(struct server *server, struct error *err)
+{
+    bool wanted = server->settings->appendonly || server->keyspace.journal.active;
+    return store_enable_log(server->store, wanted, err);
 }
 
 void server_tune_store(struct server *server)
@@ -91,8 +108,28 @@ void server_tune_store(struct server *server)
         [APPENDFSYNC_EVERYSEC] = LOG_SYNC_EVERY_SECOND,
         [APPENDFSYNC_ALWAYS] = LOG_SYNC_ALWAYS,
     };
-    store_set_log_sync(server->store, policies[server->settings->appendfsync]);
-    store_set_disk_limit(server->store, (uint64_t)server->settings->maxdisk);
+    const struct settings *settings = server->settings;
+    store_set_log_sync(server->store,
+                       settings->appendonly ? policies[settings->appendfsync] : LOG_SYNC_NEVER);
+    store_set_disk_limit(server->store, (uint64_t)settings->maxdisk);
+}
+
+void server_close_store(struct server *server)
+{
+    struct error err;
+    if (store_write_last_frame(server->store, &err) != STATUS_OK)
+        server_fail(server, &err);
+    loop_watch(server->loop, &server->store_watcher, 0);
+    server_interrupt_snapshots(server);
+    store_close(server->store);
+    server->store = NULL;
+}
+
+void server_reopen_store(struct server *server)
+{
+    struct error err;
+    if (server_open_store(server, &err) != STATUS_OK || server_recover(server, &err) != STATUS_OK)
+        server_fail(server, &err);
 }
 
 void server_rebuild(void *context)
@@ -106,13 +143,7 @@ void server_rebuild(void *context)
     }
     log_warning(server->services.log,
                 "A command failed half done. Undoing it by reopening the store.");
-
-    if (store_write_last_frame(server->store, &err) != STATUS_OK)
-        server_fail(server, &err);
-    loop_watch(server->loop, &server->store_watcher, 0);
-    server_interrupt_snapshots(server);
-    store_close(server->store);
-    server->store = NULL;
-    if (server_open_store(server, &err) != STATUS_OK || server_recover(server, &err) != STATUS_OK)
-        server_fail(server, &err);
+    replication_interrupt(server->services.replication);
+    server_close_store(server);
+    server_reopen_store(server);
 }

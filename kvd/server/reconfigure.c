@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "kvd/config/config.h"
+#include "kvd/replication/replication.h"
 #include "kvd/server/server.h"
 #include "kvd/util/log.h"
 
@@ -67,7 +68,7 @@ static enum status apply_storage(struct server *server, const struct settings *b
     memory_balance(&server->memory, server->store, server->clients.memory, clock_steady_ms());
     if (after->appendonly == before->appendonly)
         return STATUS_OK;
-    return store_enable_log(server->store, after->appendonly, err);
+    return server_switch_log(server, err);
 }
 
 /* Texts are compared by address, so that setting a path to what it was reads a renewed file. */
@@ -105,6 +106,7 @@ static enum status apply_change(void *context, const struct settings *before,
         st = apply_storage(server, before, after, err);
     if (st == STATUS_OK)
         st = apply_tls(server, before, after, err);
+    replication_review_standing(server->services.replication);
     /* Last, because the passwords that it replaces cannot be put back. */
     if (st == STATUS_OK)
         acl_follow_settings(&server->acl);

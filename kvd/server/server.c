@@ -10,6 +10,7 @@
 #include "kvd/config/config.h"
 #include "kvd/eviction/eviction.h"
 #include "kvd/pubsub/pubsub.h"
+#include "kvd/replication/replication.h"
 #include "kvd/scripting/scripting.h"
 #include "kvd/text/hex.h"
 #include "kvd/tracking/tracking.h"
@@ -96,6 +97,7 @@ static void open_features(struct server *server)
 static void close_features(struct server *server)
 {
     struct services *services = &server->services;
+    replication_destroy(services->replication);
     server_close_snapshots(server);
     scripting_destroy(services->scripting);
     watches_destroy(services->watches);
@@ -142,7 +144,10 @@ enum status server_open(struct server *server, struct config *config, struct log
     st = server_recover(server, err);
     if (st == STATUS_OK)
         st = server_import(server, err);
-    return st == STATUS_OK ? server_prepare_loop(server, err) : st;
+    if (st != STATUS_OK)
+        return st;
+    server_start_replication(server);
+    return server_prepare_loop(server, err);
 }
 
 void server_close(struct server *server)
@@ -151,6 +156,7 @@ void server_close(struct server *server)
         listeners_destroy(server->listeners);
         traffic_free(&server->traffic);
         monitors_free(&server->monitors);
+        executor_free(&server->executor);
     }
     if (server->services.blocking != NULL)
         close_features(server);

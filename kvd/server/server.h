@@ -70,8 +70,15 @@ void server_balance_memory(void *context);
 /* Replays the log, and starts it. */
 MUST_CHECK enum status server_recover(struct server *server, struct error *err);
 
+/* Turns the log on if `appendonly` or replication needs it, and otherwise off. */
+MUST_CHECK enum status server_switch_log(struct server *server, struct error *err);
+
 /* Gives the store the settings that it follows. */
 void server_tune_store(struct server *server);
+
+/* Between units, in a running server. Neither returns if it fails. */
+void server_close_store(struct server *server);
+void server_reopen_store(struct server *server);
 
 /* The executor's rebuild function. */
 void server_rebuild(void *context);
@@ -89,6 +96,11 @@ void server_maintain_snapshots(struct server *server, int64_t now);
 
 /* Ends whatever reads the store, so that it can be closed. */
 void server_interrupt_snapshots(struct server *server);
+
+/* ---- replication.c ---- */
+
+/* Once the data is there: takes the role that the settings call for. */
+void server_start_replication(struct server *server);
 
 /* ---- reconfigure.c ---- */
 

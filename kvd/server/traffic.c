@@ -12,6 +12,7 @@
 
 #define READ_SIZE (64 * KIB)
 #define KEPT_OUTPUT (64 * KIB)
+#define KEPT_REPLICA_OUTPUT (4 * MIB)
 #define MAX_UNAUTHENTICATED_INPUT (8 * KIB)
 #define MAX_UNAUTHENTICATED_OUTPUT (2 * KIB)
 
@@ -78,18 +79,13 @@ static const struct output_limit *output_limit_of(const struct traffic *traffic,
                                                                             : OUTPUT_CLASS_NORMAL];
 }
 
+/* A replica is given little at a time, and its limit is on how far behind it is. */
 static void enforce_output_limit(struct traffic *traffic, struct client *client)
 {
     const struct output_limit *limit = output_limit_of(traffic, client);
     int64_t unsent = (int64_t)(client_unsent(client) + client->pushes.out.size);
-    if (limit->soft_bytes == 0 || unsent < limit->soft_bytes)
-        client->over_soft_limit_since = 0;
-    else if (client->over_soft_limit_since == 0)
-        client->over_soft_limit_since = traffic->now;
-
-    bool too_long = client->over_soft_limit_since != 0 &&
-                    traffic->now - client->over_soft_limit_since > limit->soft_seconds * 1000;
-    if (!client->closing && (too_long || (limit->hard_bytes != 0 && unsent >= limit->hard_bytes))) {
+    if (output_limit_is_passed(limit, unsent, traffic->now, &client->over_soft_limit_since) &&
+        !client->closing && client->role == CLIENT_NORMAL) {
         traffic->services->stats->output_limit_disconnections++;
         drop_client(traffic, client, "it is over its client-output-buffer-limit");
     }
@@ -116,7 +112,8 @@ static void write_output(struct traffic *traffic, struct client *client)
     traffic->services->stats->bytes_out += count;
     traffic->services->stats->writes++;
     if (client->sent == out->size) {
-        buffer_reset(out, client->clients->count < FEW_CLIENTS ? KEPT_OUTPUT : KIB);
+        size_t kept = client->clients->count < FEW_CLIENTS ? KEPT_OUTPUT : KIB;
+        buffer_reset(out, client->role == CLIENT_REPLICA ? KEPT_REPLICA_OUTPUT : kept);
         client->sent = 0;
     } else if (client->sent > out->size / 2) {
         buffer_drop_front(out, client->sent);
@@ -164,6 +161,8 @@ static size_t output_allowance(const struct traffic *traffic, const struct clien
 {
     if (!client->authenticated)
         return MAX_UNAUTHENTICATED_OUTPUT;
+    if (client->role != CLIENT_NORMAL)
+        return SIZE_MAX;
     const struct output_limit *limit = output_limit_of(traffic, client);
     if (limit->hard_bytes != 0 || limit->soft_bytes != 0)
         return limit->hard_bytes != 0 ? (size_t)limit->hard_bytes : SIZE_MAX;
@@ -202,7 +201,7 @@ static void enforce_input_limit(struct traffic *traffic, struct client *client)
                                          : MAX_UNAUTHENTICATED_INPUT;
     bool is_stuck = client->wait == WAIT_NONE && !link_is_linked(&client->queue_link);
     size_t held = unread(client) + client->extra_memory;
-    if (client->closing || client->close_after_reply)
+    if (client->closing || client->close_after_reply || client->role == CLIENT_PRIMARY)
         return;
     if (held > limit || (!client->authenticated && is_stuck && held == limit)) {
         traffic->services->stats->input_limit_disconnections++;
@@ -355,15 +354,22 @@ static const char *reason_to_refuse(const struct traffic *traffic,
     return NULL;
 }
 
+struct client *traffic_adopt(struct traffic *traffic, const struct connection *connection)
+{
+    const struct services *services = traffic->services;
+    struct client *client =
+        client_create(services->clients, connection, &services->keyspace->dbs[0]);
+    client->connection.watcher.ready =
+        connection->tls != NULL ? on_tls_socket_ready : on_socket_ready;
+    return client;
+}
+
 void traffic_accept(void *context, const struct connection *connection)
 {
     struct traffic *traffic = context;
     const struct services *services = traffic->services;
     const char *refusal = reason_to_refuse(traffic, connection);
-    struct client *client =
-        client_create(services->clients, connection, &services->keyspace->dbs[0]);
-    client->connection.watcher.ready =
-        connection->tls != NULL ? on_tls_socket_ready : on_socket_ready;
+    struct client *client = traffic_adopt(traffic, connection);
     acl_greet(services->acl, client);
     if (refusal != NULL) {
         services->stats->rejected_connections++;
@@ -402,7 +408,7 @@ static bool has_timed_out(const struct traffic *traffic, const struct client *cl
     int64_t timeout = traffic->settings->timeout;
     bool is_its_move = client->wait == WAIT_NONE || client->wait == WAIT_OUTPUT;
     return timeout != 0 && is_its_move && client->subscription_count == 0 && !client->monitoring &&
-           traffic->now - client->active_at > timeout * 1000;
+           client->role == CLIENT_NORMAL && traffic->now - client->active_at > timeout * 1000;
 }
 
 void traffic_check_clients(struct traffic *traffic)
@@ -426,7 +432,7 @@ void traffic_evict_clients(struct traffic *traffic)
         struct client *largest = NULL;
         LIST_FOR_EACH (at, &clients->all) {
             struct client *client = client_in_list(at);
-            if (!client->closing && !client->no_evict &&
+            if (!client->closing && !client->no_evict && client->role == CLIENT_NORMAL &&
                 (largest == NULL || client->memory > largest->memory))
                 largest = client;
         }

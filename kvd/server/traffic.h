@@ -20,6 +20,9 @@ void traffic_init(struct traffic *traffic, const struct services *services);
 /* Closes every client. */
 void traffic_free(struct traffic *traffic);
 
+/* Makes a client of a connection, with no user and no checks. It is served once it is woken. */
+struct client *traffic_adopt(struct traffic *traffic, const struct connection *connection);
+
 /* A connection_taker, whose context is the traffic. */
 void traffic_accept(void *context, const struct connection *connection);
 

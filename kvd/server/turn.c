@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "kvd/config/settings.h"
 #include "kvd/eviction/eviction.h"
+#include "kvd/replication/replication.h"
 #include "kvd/server/server.h"
 #include "kvd/tracking/tracking.h"
 #include "kvd/util/log.h"
@@ -49,6 +50,7 @@ static void serve_woken(struct server *server)
 static bool finish_turn(struct server *server)
 {
     struct traffic *traffic = &server->traffic;
+    struct replication *replication = server->services.replication;
     int64_t now = traffic->now = clock_steady_ms();
     server->stats.turns++;
     stats_sample(&server->stats, now);
@@ -56,10 +58,13 @@ static bool finish_turn(struct server *server)
     serve_woken(server);
     bool more = !server->executor.stopped && executor_expire(&server->executor, EXPIRY_BUDGET_US);
     more |= !server->executor.stopped && eviction_step(server->services.eviction, now);
+    replication_maintain(replication, now);
     more |= tracking_end_turn(server->services.tracking);
 
     write_log(server);
+    replication_send(replication, now);
     traffic_send_replies(traffic, true);
+    more |= replicas_are_hungry(&replication->replicas);
     traffic_evict_clients(traffic);
     traffic_free_closed(traffic);
     server_maintain_snapshots(server, now);
@@ -70,9 +75,15 @@ static bool finish_turn(struct server *server)
            link_is_linked(&server->clients.with_output);
 }
 
+static bool has_ended(const struct server *server)
+{
+    return server->executor.stopped &&
+           !replication_is_draining(server->services.replication, server->traffic.now);
+}
+
 void server_run(struct server *server)
 {
-    for (bool more = finish_turn(server); !server->executor.stopped; more = finish_turn(server)) {
+    for (bool more = finish_turn(server); !has_ended(server); more = finish_turn(server)) {
         int longest = link_is_linked(&server->clients.paced) ? PACING_SLEEP_MS : LONGEST_SLEEP_MS;
         loop_wait(server->loop,
                   more ? 0 : loop_time_to_timer(server->loop, server->traffic.now, longest));
@@ -118,6 +129,8 @@ static bool shut_down(struct lifecycle *lifecycle, unsigned how)
             return false;
     }
     server->executor.stopped = true;
+    int64_t patience = (how & SHUTDOWN_ON_NOW) != 0 ? 0 : server->settings->shutdown_timeout * 1000;
+    replication_drain(server->services.replication, server->traffic.now + patience);
     return true;
 }
 
@@ -164,6 +177,9 @@ static void detach_child(struct lifecycle *lifecycle)
     listeners_close_in_child(server->listeners);
     LIST_FOR_EACH (at, &server->clients.all)
         (void)close(client_in_list(at)->connection.watcher.descriptor);
+    const struct channel *to_primary = &server->services.replication->uplink.channel;
+    if (to_primary->is_open)
+        (void)close(to_primary->connection.watcher.descriptor);
     sigset_t none;
     sigemptyset(&none);
     pthread_sigmask(SIG_SETMASK, &none, NULL);

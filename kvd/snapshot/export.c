@@ -50,6 +50,9 @@ static void write_header(struct exporter *exporter)
     rdb_write_aux(writer, SLICE("redis-bits"), decimal_from_uint64(digits, 8 * sizeof(void *)));
     rdb_write_aux(writer, SLICE("ctime"),
                   decimal_from_int64(digits, exporter->request->instant / 1000));
+    if (exporter->request->for_replica && exporter->request->stream_db >= 0)
+        rdb_write_aux(writer, SLICE(STREAM_DB_FIELD),
+                      decimal_from_int64(digits, exporter->request->stream_db));
 }
 
 static void write_functions(struct exporter *exporter)
@@ -122,6 +125,7 @@ enum status export_rdb(struct store *reader, const struct settings *settings,
     if (st != STATUS_OK)
         return st;
     exporter.keyspace.paused = true;
+    exporter.keyspace.replaying = request->for_replica;
     exporter.keyspace.now = request->instant;
     struct rdb_writer_options options = {
         .version = RDB_VERSION_PORTABLE,

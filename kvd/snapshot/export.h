@@ -5,6 +5,9 @@
 #include "kvd/keyspace/keyspace.h"
 #include "storage/fs/fs.h"
 
+/* The auxiliary field that holds `stream_db`. */
+#define STREAM_DB_FIELD "repl-stream-db"
+
 /* For store_open_reader(): an export reads each page once. */
 #define EXPORT_CACHE_SIZE (2 * MIB)
 
@@ -15,6 +18,10 @@ struct export_request {
     bool without_keys;
     bool without_functions;
     bool durable; /* sync the file */
+
+    /* For a replica: what has expired is kept, as only the stream may delete it. */
+    bool for_replica;
+    int stream_db; /* that is selected where the stream starts, or -1 */
 };
 
 struct export_progress {

@@ -2,6 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/random.h"
 
 enum status file_open_if_present(struct fs *fs, const char *path, struct file **out,
                                  struct error *err)
@@ -13,6 +17,19 @@ enum status file_open_if_present(struct fs *fs, const char *path, struct file **
     if (code == 0 && (*out)->descriptor >= 0)
         (void)posix_fadvise((*out)->descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
     return STATUS_OK;
+}
+
+enum status file_create_nameless(struct fs *fs, const char *folder, struct file **out,
+                                 struct error *err)
+{
+    uint64_t number;
+    random_from_system(&number, sizeof number);
+    char *path = xasprintf("%s/sync-%" PRIx64 TEMP_SUFFIX, folder, number);
+    enum status st = file_open(fs, path, OPEN_CREATE, out, err);
+    if (st == STATUS_OK)
+        (void)fs->remove(fs, path); /* if this fails, the next start removes it */
+    free(path);
+    return st;
 }
 
 static void advance(struct file_stream *stream, size_t count)

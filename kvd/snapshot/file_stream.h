@@ -23,6 +23,10 @@ struct file_stream {
 MUST_CHECK enum status file_open_if_present(struct fs *fs, const char *path, struct file **out,
                                             struct error *err);
 
+/* Creates a file in `folder` that has no name, and so goes when it is closed. */
+MUST_CHECK enum status file_create_nameless(struct fs *fs, const char *folder, struct file **out,
+                                            struct error *err);
+
 /* `*size` is less than `capacity` only at the end of the file. */
 MUST_CHECK enum status file_stream_read(struct file_stream *stream, char *to, size_t capacity,
                                         size_t *size, struct error *err);

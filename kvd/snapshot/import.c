@@ -4,6 +4,8 @@
 
 #include "base/clock.h"
 #include "base/codec.h"
+#include "base/decimal.h"
+#include "kvd/snapshot/export.h"
 #include "kvd/snapshot/value_builder.h"
 #include "kvd/util/log.h"
 
@@ -18,6 +20,7 @@ void import_clear(struct import *import)
         db_flush(&keyspace->dbs[i]);
     keyspace->notes[NOTE_FUNCTIONS].size = 0;
     keyspace->notes_generation++;
+    journal_start_over(&keyspace->journal);
 }
 
 /* ---- Progress ---- */
@@ -64,6 +67,14 @@ static enum status store_outcome(const struct keyspace *keyspace, enum status st
     if (st != STATUS_OK)
         *err = *keyspace_error(keyspace);
     return st;
+}
+
+static enum status take_aux(void *context, struct slice name, struct slice value, struct error *err)
+{
+    if (slice_is(name, STREAM_DB_FIELD) &&
+        !decimal_to_int64(value, &loader_of(context)->import->stream_db))
+        return error_set(err, STATUS_DAMAGED, STREAM_DB_FIELD " is not a number");
+    return STATUS_OK;
 }
 
 static enum status take_library(void *context, struct slice code, struct error *err)
@@ -141,6 +152,7 @@ enum status import_rdb(struct import *import, struct error *err)
 {
     struct loader loader = {.builder.skips_expired_fields = true, .import = import};
     struct rdb_visitor visitor = value_builder_visitor();
+    visitor.aux = take_aux;
     visitor.function_library = take_library;
     visitor.begin_key = begin_key;
     visitor.end_key = end_key;

@@ -28,6 +28,7 @@ struct import {
     struct import_host host;
 
     uint64_t keys_loaded, keys_expired, command_count;
+    int64_t stream_db; /* in a primary's file, that which its stream starts in */
     struct file_stream stream;
     uint64_t file_size;
     int64_t reported_at;

@@ -46,6 +46,7 @@ struct stats {
     uint64_t bytes_in, bytes_out, reads, writes;
     uint64_t input_limit_disconnections, output_limit_disconnections, evicted_clients;
     uint64_t evicted_scripts;
+    uint64_t full_syncs, partial_syncs, refused_partial_syncs;
     uint64_t turns;
     struct denial_stats denials;
     struct dict *errors; /* from an error's code to its uint64_t count; NULL while there is none */

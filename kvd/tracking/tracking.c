@@ -198,7 +198,7 @@ void tracking_end_request(struct client *client)
 static void on_key_changed(struct observer *observer, struct db *db, struct slice key, bool expired)
 {
     struct tracking *tracking = CONTAINER_OF(observer, struct tracking, observer);
-    if (db->keyspace->replaying)
+    if (keyspace_is_recovering(db->keyspace))
         return;
     const struct client *running = *tracking->running;
     uint64_t writer = running != NULL && !expired ? running->id : 0;
@@ -210,7 +210,7 @@ static void on_db_replaced(struct observer *observer, struct db *db, struct db *
 {
     (void)other;
     struct tracking *tracking = CONTAINER_OF(observer, struct tracking, observer);
-    if (db->keyspace->replaying || tracking->all_invalidated)
+    if (keyspace_is_recovering(db->keyspace) || tracking->all_invalidated)
         return;
     for (struct dict_iterator it = dict_iterate(tracking->trackers); dict_next(&it);) {
         struct reply *push = begin_invalidation(tracking, it.value);

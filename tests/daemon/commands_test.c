@@ -1,13 +1,6 @@
 /* Holds the rows of kvd's commands against what Redis 8.8 says of its own. */
 #include "tests/daemon/fixture.h"
 
-/* Those of Redis 7.4 that kvd lacks, with their subcommands. */
-static const char *const absent[] = {
-    "failover",
-    "replicaof",
-    "slaveof",
-};
-
 /* The items of a reply to COMMAND INFO, but for the last: the subcommands. */
 static const char *const parts[] = {
     "name",     "arity",          "flags", "first key", "last key",
@@ -98,16 +91,7 @@ static size_t compare_command(struct connection *kvd, struct connection *redis, 
     return differences;
 }
 
-static bool is_excused(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(absent); i++) {
-        if (strcmp(name, absent[i]) == 0 || slice_is(slice_of(name, strcspn(name, "|")), absent[i]))
-            return true;
-    }
-    return false;
-}
-
-/* Whether kvd has it if, and only if, it should; commands after Redis 7.4 are free. */
+/* Whether kvd lacks one that it should have; commands after Redis 7.4 are free. */
 static size_t check_presence(struct connection *kvd, struct connection *redis, const char *name)
 {
     struct value ours = ask(kvd, "DOCS", name);
@@ -116,10 +100,9 @@ static size_t check_presence(struct connection *kvd, struct connection *redis, c
     bool required = version_parse(doc_field(&theirs, "since"), &since) &&
                     since.number < VERSION_OF(7, 5, 0) &&
                     strcmp(doc_field(&theirs, "group"), "module") != 0;
-    bool wrong = required && (ours.items.count == 0) != is_excused(name);
+    bool wrong = required && ours.items.count == 0;
     if (wrong)
-        print_error("%s is %s\n", name,
-                    ours.items.count == 0 ? "missing" : "listed as absent, but is there");
+        print_error("%s is missing\n", name);
     value_free(&ours);
     value_free(&theirs);
     return wrong;

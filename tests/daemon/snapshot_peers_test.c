@@ -240,20 +240,6 @@ static void redis_cli_takes_a_backup(void **state)
     assert_call(&pair->client, "FCALL seven 0", ":7");
 }
 
-static void a_replica_is_refused_and_keeps_its_data(void **state)
-{
-    struct pair *pair = *state;
-    create_peer(pair, PROGRAM_REDIS, "no");
-    fixture_start(pair->kvd, "");
-    run_line(&pair->client, "SET own 1");
-    char *line = xasprintf("REPLICAOF " INSTANCE_HOST " %d", pair->kvd->server.port);
-    run_line(&pair->client, line);
-    free(line);
-    await_info(&pair->kvd->client, "errorstat_ERR:count=3"); /* REPLCONF, PSYNC and SYNC */
-    assert_true(reply_holds(&pair->client, "INFO", "master_link_status:down"));
-    assert_call(&pair->client, "GET own", "\"1\"");
-}
-
 #define DEFINE_TESTS(peer, kind)                   \
     static void peer##_by_snapshot(void **state)   \
     {                                              \
@@ -284,7 +270,7 @@ int main(void)
         pair_test(redis_by_plain_aof),       pair_test(redis_by_migrate),
         pair_test(valkey_by_snapshot),       pair_test(valkey_by_aof),
         pair_test(valkey_by_plain_aof),      pair_test(valkey_by_migrate),
-        pair_test(redis_cli_takes_a_backup), pair_test(a_replica_is_refused_and_keeps_its_data),
+        pair_test(redis_cli_takes_a_backup),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,7 +9,7 @@
 
 #define HANDSHAKE (CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY)
 
-static enum status reply_greeting(struct reply *reply, const struct client *client)
+static enum status reply_greeting(struct reply *reply, const struct call *call)
 {
     reply_map(reply, 8);
     reply_bulk_string(reply, "server");
@@ -19,11 +19,11 @@ static enum status reply_greeting(struct reply *reply, const struct client *clie
     reply_bulk_string(reply, "proto");
     reply_integer(reply, reply->resp3 ? 3 : 2);
     reply_bulk_string(reply, "id");
-    reply_integer(reply, (int64_t)client->id);
+    reply_integer(reply, (int64_t)call->client->id);
     reply_bulk_string(reply, "mode");
     reply_bulk_string(reply, "standalone");
     reply_bulk_string(reply, "role");
-    reply_bulk_string(reply, "master");
+    reply_bulk_string(reply, call->keyspace->journal.follows ? "replica" : "master");
     reply_bulk_string(reply, "modules");
     reply_array(reply, 0);
     reply_bulk_string(reply, "kvd_version");
@@ -69,7 +69,7 @@ COMMAND(cmd_hello, "hello", .arity = -1, .flags = HANDSHAKE | CMD_SECRET, .acl =
     if (name_at != 0)
         label_set(&client->name, call->argv[name_at]);
     call->reply->resp3 = protocol == 3;
-    return reply_greeting(call->reply, client);
+    return reply_greeting(call->reply, call);
 }
 
 COMMAND(cmd_reset, "reset", .arity = 1, .flags = HANDSHAKE | CMD_NOT_QUEUED | CMD_WHILE_SUBSCRIBED,

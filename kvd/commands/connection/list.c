@@ -35,6 +35,8 @@ static void write_flags(struct buffer *out, const struct client *client)
         bool holds;
     } flags[] = {
         {'O', client->monitoring},
+        {'S', client->role == CLIENT_REPLICA},
+        {'M', client->role == CLIENT_PRIMARY},
         {'P', client->subscription_count > 0},
         {'x', client->in_multi},
         {'b', client->wait == WAIT_BLOCKED || client->wait == WAIT_PAUSE},
@@ -97,7 +99,7 @@ static void write_line(struct buffer *out, struct client *client, int64_t now)
     write_buffers(out, client);
     buffer_printf(out, " cmd=%s",
                   client->last_command != NULL ? client->last_command->name : "NULL");
-    buffer_printf(out, " user=%s", client->user->name);
+    buffer_printf(out, " user=%s", client->user != NULL ? client->user->name : "(superuser)");
     buffer_printf(out, " redir=%" PRId64, tracking_redirect_of(client));
     buffer_printf(out, " resp=%d lib-name=%s lib-ver=%s io-thread=0", client->reply.resp3 ? 3 : 2,
                   or_empty(client->library_name), or_empty(client->library_version));
@@ -117,7 +119,8 @@ enum client_type {
     ANY_CLIENT,
     NORMAL_CLIENT,
     PUBSUB_CLIENT,
-    REPLICATION_CLIENT, /* there are none */
+    REPLICA_CLIENT,
+    PRIMARY_CLIENT,
 };
 
 /* A zeroed filter passes all. */
@@ -137,8 +140,10 @@ static bool arg_client_type(struct call *call, struct slice arg, enum client_typ
         *type = NORMAL_CLIENT;
     } else if (slice_is(arg, "pubsub")) {
         *type = PUBSUB_CLIENT;
-    } else if (slice_is(arg, "master") || slice_is(arg, "replica") || slice_is(arg, "slave")) {
-        *type = REPLICATION_CLIENT;
+    } else if (slice_is(arg, "replica") || slice_is(arg, "slave")) {
+        *type = REPLICA_CLIENT;
+    } else if (slice_is(arg, "master")) {
+        *type = PRIMARY_CLIENT;
     } else {
         call_set_error(call, "ERR Unknown client type '%.*s'", SLICE_ARGS(arg));
         return false;
@@ -156,11 +161,17 @@ static bool has_address(const struct client *client, const struct slice *wanted,
     return slice_equal(*wanted, slice_from_string(address));
 }
 
+static enum client_type type_of(const struct client *client)
+{
+    if (client->role != CLIENT_NORMAL)
+        return client->role == CLIENT_REPLICA ? REPLICA_CLIENT : PRIMARY_CLIENT;
+    return client->subscription_count > 0 ? PUBSUB_CLIENT : NORMAL_CLIENT;
+}
+
 static bool passes(const struct filter *filter, const struct client *client, int64_t now)
 {
-    enum client_type type = client->subscription_count > 0 ? PUBSUB_CLIENT : NORMAL_CLIENT;
     return !client->closing && client != filter->spared &&
-           (filter->type == ANY_CLIENT || filter->type == type) &&
+           (filter->type == ANY_CLIENT || filter->type == type_of(client)) &&
            (filter->user == NULL || filter->user == client->user) &&
            (filter->id == 0 || (uint64_t)filter->id == client->id) &&
            (now - client->created_at) / 1000 >= filter->min_age &&

@@ -4,17 +4,25 @@
 
 #define PUBLISHES (CMD_PUBSUB | CMD_LOADING | CMD_STALE | CMD_FAST | CMD_MAY_WRITE)
 
+/* Subscribers of replicas get the message too, which is why the log may hold it. */
+static enum status publish(struct call *call, struct slice command,
+                           size_t (*deliver)(struct pubsub *, struct slice, struct slice))
+{
+    if (keyspace_is_recovering(call->keyspace))
+        return STATUS_OK;
+    const struct slice argv[] = {command, call->argv[1], call->argv[2]};
+    db_relay(call->db, argv, COUNT_OF(argv));
+    return reply_integer(call->reply, (int64_t)deliver(call->services->pubsub, argv[1], argv[2]));
+}
+
 COMMAND(cmd_publish, "publish", .arity = 3, .flags = PUBLISHES, .since = "2.0.0",
         .summary = "Send a message to a channel's subscribers")
 {
-    size_t receivers = pubsub_publish(call->services->pubsub, call->argv[1], call->argv[2]);
-    return reply_integer(call->reply, (int64_t)receivers);
+    return publish(call, SLICE("PUBLISH"), pubsub_publish);
 }
 
 COMMAND(cmd_spublish, "spublish", .arity = 3, .flags = PUBLISHES, .keys = {KEY_AT(1, KEY_NOT_KEY)},
         .since = "7.0.0", .summary = "Send a message to a shard channel's subscribers")
 {
-    size_t receivers =
-        pubsub_publish_to_shard(call->services->pubsub, call->argv[1], call->argv[2]);
-    return reply_integer(call->reply, (int64_t)receivers);
+    return publish(call, SLICE("SPUBLISH"), pubsub_publish_to_shard);
 }

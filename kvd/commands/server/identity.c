@@ -23,13 +23,3 @@ COMMAND(cmd_lolwut, "lolwut", .arity = -1, .flags = CMD_READONLY | CMD_FAST, .si
         call->reply, "txt",
         SLICE("kvd " KVD_VERSION ", answering as Redis ver. " REDIS_VERSION "\n"));
 }
-
-COMMAND(cmd_role, "role", .arity = 1, .flags = CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_FAST,
-        .acl = ACL_ADMIN | ACL_DANGEROUS, .since = "2.8.12",
-        .summary = "Say that this is a primary")
-{
-    reply_array(call->reply, 3);
-    reply_bulk_string(call->reply, "master");
-    reply_integer(call->reply, 0);
-    return reply_array(call->reply, 0);
-}

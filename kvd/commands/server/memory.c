@@ -1,4 +1,5 @@
 #include "kvd/process/memory.h"
+#include "kvd/replication/replication.h"
 
 #include <malloc.h>
 
@@ -29,6 +30,7 @@ COMMAND(cmd_stats, "memory|stats", .arity = 2, .tips = PER_SHARD, .since = "4.0.
     uint64_t keys = 0;
     for (int i = 0; i < call->keyspace->db_count; i++)
         keys += table_estimate(call->keyspace->dbs[i].table).rows;
+    size_t of_replicas = replicas_memory(&call->services->replication->replicas);
 
     const struct {
         const char *name;
@@ -37,8 +39,8 @@ COMMAND(cmd_stats, "memory|stats", .arity = 2, .tips = PER_SHARD, .since = "4.0.
         {"peak.allocated", memory->peak_used},
         {"total.allocated", memory->used},
         {"replication.backlog", 0},
-        {"clients.slaves", 0},
-        {"clients.normal", call->services->clients->memory},
+        {"clients.slaves", of_replicas},
+        {"clients.normal", call->services->clients->memory - of_replicas},
         {"overhead.index", store.index_memory},
         {"overhead.total", memory->used - memory->cached},
         {"keys.count", keys},

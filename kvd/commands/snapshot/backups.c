@@ -115,25 +115,21 @@ void backups_enqueue(struct backups *backups, struct client *client)
 
 static enum status start_writing(struct backups *backups, struct backup *backup, struct error *err)
 {
-    struct fs *fs = backups->saver->fs;
-    uint64_t mark = mark_for_new_snapshot();
-    char *path =
-        xasprintf("%s/sync-%" PRIx64 TEMP_SUFFIX, backups->saver->keyspace->settings->dir, mark);
-    enum status st = file_open(fs, path, OPEN_CREATE, &backup->file, err);
-    if (st == STATUS_OK) {
-        (void)fs->remove(fs, path); /* if this fails, the next start removes it */
-        struct export_request request = {
-            .file = backup->file,
-            .mark = mark,
-            .instant = clock_unix_ms(),
-            .without_keys = backup->wishes.without_keys,
-            .without_functions = backup->wishes.without_functions,
-        };
-        backup->phase = PHASE_WRITING;
-        background_start(&backups->job, &request);
-    }
-    free(path);
-    return st;
+    const struct saver *saver = backups->saver;
+    enum status st =
+        file_create_nameless(saver->fs, saver->keyspace->settings->dir, &backup->file, err);
+    if (st != STATUS_OK)
+        return st;
+    struct export_request request = {
+        .file = backup->file,
+        .mark = mark_for_new_snapshot(),
+        .instant = clock_unix_ms(),
+        .without_keys = backup->wishes.without_keys,
+        .without_functions = backup->wishes.without_functions,
+    };
+    backup->phase = PHASE_WRITING;
+    background_start(&backups->job, &request);
+    return STATUS_OK;
 }
 
 static enum status follow_writing(struct backups *backups, struct backup *backup, int64_t now,

@@ -13,7 +13,6 @@ struct backups;
 
 /* What a client has said before SYNC. */
 struct backup_wishes {
-    bool is_replica;
     bool without_keys;
     bool without_functions;
 };

@@ -54,7 +54,7 @@ static const struct {
     {"client-output-buffer-limit 'normal 1 1 1 master 1 1 1'",
      FAILED("client-output-buffer-limit",
             "Invalid client class specified in buffer limit configuration.")},
-    {"min-replicas-to-write 1", FAILED("min-replicas-to-write", "kvd does not replicate")},
+    {"replicaof '127.0.0.1 1'", FAILED("replicaof", "can't set immutable config")},
 };
 
 static void values_read_back(void **state)

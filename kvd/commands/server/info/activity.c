@@ -17,7 +17,7 @@ void info_clients(struct buffer *out, const struct services *services)
     size_t connected = 0, subscribers = 0, paused = 0, largest_input = 0, largest_output = 0;
     LIST_FOR_EACH (at, &services->clients->all) {
         const struct client *client = client_in_list(at);
-        connected += !client->closing;
+        connected += !client->closing && client->role != CLIENT_REPLICA;
         subscribers += client->subscription_count > 0;
         paused += client->wait == WAIT_PAUSE;
         largest_input = MAX_OF(largest_input, client->input.capacity);
@@ -52,6 +52,9 @@ void info_stats(struct buffer *out, const struct services *services)
     info_decimal(out, "instantaneous_input_kbps", rates.bytes_in / KIB);
     info_decimal(out, "instantaneous_output_kbps", rates.bytes_out / KIB);
     info_count(out, "rejected_connections", stats->rejected_connections);
+    info_count(out, "sync_full", stats->full_syncs);
+    info_count(out, "sync_partial_ok", stats->partial_syncs);
+    info_count(out, "sync_partial_err", stats->refused_partial_syncs);
     info_count(out, "expired_subkeys", keys->expired_fields);
     info_count(out, "expired_keys", keys->expired_keys);
     info_count(out, "evicted_keys", keys->evicted_keys);

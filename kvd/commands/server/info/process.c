@@ -13,6 +13,7 @@
 #include "kvd/process/lifecycle.h"
 #include "kvd/process/memory.h"
 #include "kvd/process/supervisor.h"
+#include "kvd/replication/replication.h"
 #include "kvd/scripting/scripting.h"
 #include "kvd/util/dict.h"
 
@@ -111,20 +112,11 @@ void info_memory(struct buffer *out, const struct services *services)
     info_setting(out, services, SLICE("maxmemory-policy"));
     info_decimal(out, "mem_fragmentation_ratio", memory_fragmentation(memory));
     info_count(out, "mem_fragmentation_bytes", memory_slack(memory));
-    info_count(out, "mem_clients_slaves", 0);
-    info_count(out, "mem_clients_normal", services->clients->memory);
+    size_t of_replicas = replicas_memory(&services->replication->replicas);
+    info_count(out, "mem_clients_slaves", of_replicas);
+    info_count(out, "mem_clients_normal", services->clients->memory - of_replicas);
     info_text(out, "mem_allocator", "libc");
     info_count(out, "lazyfree_pending_objects", 0);
-}
-
-void info_replication(struct buffer *out, const struct services *services)
-{
-    info_text(out, "role", "master");
-    info_count(out, "connected_slaves", 0);
-    info_text(out, "master_failover_state", "no-failover");
-    info_text(out, "master_replid", services->lifecycle->run_id);
-    info_count(out, "master_repl_offset", 0);
-    info_count(out, "repl_backlog_active", 0);
 }
 
 static void write_usage(struct buffer *out, int who, const char *suffix)

@@ -8,7 +8,6 @@
 /* process.c */
 void info_server(struct buffer *out, const struct services *services);
 void info_memory(struct buffer *out, const struct services *services);
-void info_replication(struct buffer *out, const struct services *services);
 void info_cpu(struct buffer *out, const struct services *services);
 void info_cluster(struct buffer *out, const struct services *services);
 
@@ -18,6 +17,9 @@ void info_stats(struct buffer *out, const struct services *services);
 void info_commandstats(struct buffer *out, const struct services *services);
 void info_errorstats(struct buffer *out, const struct services *services);
 void info_latencystats(struct buffer *out, const struct services *services);
+
+/* replication.c */
+void info_replication(struct buffer *out, const struct services *services);
 
 /* data.c */
 void info_persistence(struct buffer *out, const struct services *services);

@@ -1,0 +1,124 @@
+/* The log as the replication stream. While the journal is active, a primary logs just what its
+ * replicas are sent, and a replica just what it was sent, so the log on disk is also the backlog.
+ * An offset counts those bytes. Frames of the server's own, which hold a change of id or a
+ * replica's local writes, are not part of the stream.
+ *
+ * Invariants: while it is active the log is on.
+ *             Recovery gives back the id and offset of exactly the data that it recovers: each
+ *             version carries them in a note, and the log after it has every change to them.
+ * Failure:    if the log loses a frame, the stream cannot go on, and starts over under a new id.
+ * Format:     docs/file-format.md, "Log". */
+#ifndef KVD_JOURNAL_JOURNAL_H
+#define KVD_JOURNAL_JOURNAL_H
+
+#include "base/vector.h"
+#include "kvd/journal/lineage.h"
+#include "storage/store.h"
+
+/* A place in the stream. */
+struct journal_mark {
+    struct replication_id id;
+    uint64_t offset;
+    int db; /* selected there; -1 if the next effect selects its own */
+};
+
+/* A commit's place in the log and in the stream, from where both can be read. */
+struct anchor {
+    uint64_t position;
+    uint64_t offset;
+};
+
+/* A zeroed one is inactive. */
+struct journal {
+    struct store *store;
+    bool active;
+    bool follows; /* the stream is a primary's, and this server's own effects stay out of it */
+
+    struct lineage lineage;
+    uint64_t generation; /* goes up when the id changes or the store is reopened */
+    bool unrecorded;     /* the log has yet to hear of that change */
+    int db;
+
+    /* Once `counting`, all of the log after `base` is stream. */
+    bool counting;
+    struct anchor base;
+    uint64_t log_origin;
+
+    /* Of the running unit. */
+    size_t effect_count;
+    uint64_t unit_start; /* the position of its first effect */
+    struct buffer local_effects;
+    int local_db;
+
+    /* backlog.c */
+    uint64_t backlog_size; /* to keep, besides what readers need */
+    VECTOR(struct anchor) anchors;
+    VECTOR(struct backlog_reader *) readers;
+};
+
+void journal_free(struct journal *journal);
+
+/* ---- Recovery: attach, replay each frame, turn the log on if it is active, and resume ---- */
+
+MUST_CHECK enum status journal_attach(struct journal *journal, struct store *store,
+                                      struct slice note, struct error *err);
+
+/* Leaves in `*frame` the effects to run, and tells whether they are part of the stream. Those start
+ * in journal->db, which the caller then sets to where they end. */
+MUST_CHECK enum status journal_replay(struct journal *journal, struct slice *frame, bool *is_stream,
+                                      struct error *err);
+
+void journal_resume(struct journal *journal);
+
+/* ---- Commits ---- */
+
+/* At the instant of each. It also lets go of the log that is no longer wanted. */
+void journal_write_note(struct journal *journal, struct buffer *note);
+
+/* The note for a store that holds the data as of `mark`. */
+void journal_note_for(struct journal_mark mark, struct buffer *note);
+
+/* ---- The id. Unless it says otherwise, a function is for the time between units. ---- */
+
+/* Both take a new id. The log must be on. */
+void journal_activate(struct journal *journal);
+void journal_deactivate(struct journal *journal);
+
+/* The stream goes on under another id, which replicas learn by reconnecting. */
+void journal_branch(struct journal *journal, struct replication_id id);
+
+/* For a change to the data that is not logged: takes an id that shares nothing with those before,
+ * so that every replica, or this one, must sync in full. Call it before the commit that makes the
+ * change count. Also within a unit, and harmless on an inactive journal. */
+void journal_start_over(struct journal *journal);
+
+/* Writes to the log any change of id that it lacks. */
+void journal_record(struct journal *journal);
+
+/* ---- The stream ---- */
+
+/* As of the end of the frame being gathered. */
+uint64_t journal_offset(const struct journal *journal);
+struct journal_mark journal_mark(const struct journal *journal);
+
+/* The offset of a position in the log: no lower than the truth, or no higher. */
+uint64_t journal_offset_covering(const struct journal *journal, uint64_t position);
+uint64_t journal_offset_within(const struct journal *journal, uint64_t position);
+
+/* The rest are for an active journal. */
+
+/* Between units: adds whole commands, after which `db` is selected. */
+void journal_append(struct journal *journal, struct slice commands, int db);
+
+static inline void journal_begin_unit(struct journal *journal)
+{
+    journal->effect_count = 0;
+}
+
+/* The buffer to append one effect in database `db` to. */
+struct buffer *journal_add_effect(struct journal *journal, int db);
+
+/* Makes the unit's effects one transaction, if it has several. Returns whether it has any. */
+bool journal_end_unit(struct journal *journal);
+
+#endif

@@ -1,0 +1,18 @@
+/* The first byte of a frame that is not part of the stream. Any other starts with a command's '*'.
+ */
+#ifndef KVD_JOURNAL_OWN_FRAMES_H
+#define KVD_JOURNAL_OWN_FRAMES_H
+
+#include "base/slice.h"
+
+enum own_frame {
+    FRAME_OF_STATE = '#',
+    FRAME_OF_LOCAL_EFFECTS = '+',
+};
+
+static inline bool is_own_frame(struct slice frame)
+{
+    return frame.data[0] == FRAME_OF_STATE || frame.data[0] == FRAME_OF_LOCAL_EFFECTS;
+}
+
+#endif

@@ -1,0 +1,61 @@
+/* A connection that this server opens to another, with a buffer each way. No call waits, but for
+ * looking up a name. The loop only wakes for it: its owner moves it on once a turn. */
+#ifndef KVD_NET_CHANNEL_H
+#define KVD_NET_CHANNEL_H
+
+#include "base/buffer.h"
+#include "kvd/net/connection.h"
+
+struct addrinfo;
+struct settings;
+
+/* Set the first two fields and zero the rest. It must not be moved. */
+struct channel {
+    struct loop *loop;
+    const struct settings *settings;
+
+    bool is_open;
+    bool is_connected;
+    struct connection connection;
+    struct addrinfo *addresses;
+    const struct addrinfo *untried;
+
+    struct buffer out;
+    struct buffer in;
+    size_t taken; /* of `in` */
+};
+
+/* From `bind-source-addr`, and with TLS under `tls-replication`. Whether or not these succeed, the
+ * caller ends with channel_close(). */
+MUST_CHECK enum status channel_open(struct channel *channel, const char *host, const char *port,
+                                    struct error *err);
+
+/* STATUS_WAIT until it is established. Each of the host's addresses is tried. */
+MUST_CHECK enum status channel_connect(struct channel *channel, struct error *err);
+
+/* Sends what it can of `out`. */
+MUST_CHECK enum status channel_send(struct channel *channel, struct error *err);
+
+/* Adds to the input. STATUS_WAIT if nothing has come; the end of the stream is a failure. */
+MUST_CHECK enum status channel_receive(struct channel *channel, struct error *err);
+
+/* Input wakes the loop no more, until the next channel_receive(). */
+void channel_ignore_input(struct channel *channel);
+
+static inline struct slice channel_input(const struct channel *channel)
+{
+    return slice_after(buffer_slice(&channel->in), channel->taken);
+}
+
+/* Takes the next line that is not empty off the input, without its ending. STATUS_WAIT if it has
+ * yet to come. */
+MUST_CHECK enum status channel_take_line(struct channel *channel, struct slice *line,
+                                         struct error *err);
+
+/* Gives up the connection, which is no longer watched. The buffers stay. */
+struct connection channel_release(struct channel *channel);
+
+/* Harmless on one that is closed. */
+void channel_close(struct channel *channel);
+
+#endif

@@ -1,0 +1,234 @@
+#include "kvd/replication/download.h"
+
+#include "base/decimal.h"
+#include "kvd/config/settings.h"
+#include "kvd/replication/protocol.h"
+#include "kvd/replication/successor.h"
+#include "kvd/snapshot/file_stream.h"
+
+#define END_MARK_PREFIX SLICE("$EOF:")
+
+enum {
+    END_MARK_SIZE = 40,
+    MAX_UNVERIFIED_SEGMENTS = 8,
+};
+
+enum part {
+    PART_LINE,
+    PART_SIZED_RDB,
+    PART_MARKED_RDB,
+    PART_SEGMENT,
+    PART_DESCRIPTION,
+    PART_NONE, /* it is complete */
+};
+
+struct download {
+    const struct replication_site *site;
+    char *path; /* of the successor */
+    struct download_progress progress;
+    enum part part;
+    uint64_t left; /* of a part that has a size */
+
+    struct store_copy *copy;
+    struct buffer description;
+    int64_t stream_db;
+
+    struct file_stream rdb;
+    char end_mark[END_MARK_SIZE];
+    struct rdb_load *load;
+};
+
+struct download *download_start(const struct replication_site *site)
+{
+    struct download *download = xmalloc(sizeof *download);
+    *download = (struct download){.site = site, .path = store_successor_path(site->store_path)};
+    store_remove(site->fs, download->path);
+    return download;
+}
+
+void download_end(struct download *download, bool kept)
+{
+    if (download == NULL)
+        return;
+    store_copy_close(download->copy);
+    rdb_load_end(download->load);
+    file_close(download->rdb.file);
+    if (!kept)
+        store_remove(download->site->fs, download->path);
+    buffer_free(&download->description);
+    free(download->path);
+    free(download);
+}
+
+/* ---- Lines ---- */
+
+/* The serving store needs some of the volume too. */
+static enum status require_room(const struct download *download, struct error *err)
+{
+    struct fs *fs = download->site->fs;
+    struct disk_space disk;
+    if (fs->space(fs, download->path, &disk) != 0 || disk.total == 0 ||
+        disk.free - MIN_OF(disk.free, disk_reserve(disk) / 4) >= download->progress.total)
+        return STATUS_OK;
+    error_format(err, STATUS_NO_SPACE, "the disk has no room for %llu more bytes",
+                 (unsigned long long)download->progress.total);
+    err->hint = "A full sync needs room for the new data beside the old.";
+    return STATUS_NO_SPACE;
+}
+
+static bool read_rdb_line(struct download *download, struct slice line)
+{
+    if (slice_starts_with(line, END_MARK_PREFIX) &&
+        line.size == END_MARK_PREFIX.size + END_MARK_SIZE) {
+        slice_copy(download->end_mark, slice_after(line, END_MARK_PREFIX.size));
+        download->part = PART_MARKED_RDB;
+        return true;
+    }
+    if (line.data[0] != '$' || !decimal_to_uint64(slice_after(line, 1), &download->left))
+        return false;
+    download->progress.total = download->left;
+    download->part = PART_SIZED_RDB;
+    return true;
+}
+
+/* These give STATUS_NOT_FOUND for a line that has no place there. */
+static enum status take_first_line(struct download *download, struct slice line, struct error *err)
+{
+    const struct replication_site *site = download->site;
+    if (read_rdb_line(download, line)) {
+        download->rdb.folder = site->store_path;
+        return file_create_nameless(site->fs, site->store_path, &download->rdb.file, err);
+    }
+    if (!slice_is(take_word(&line), FILES_LINE) ||
+        !decimal_to_uint64(take_word(&line), &download->progress.total) ||
+        !decimal_to_int64(line, &download->stream_db) || download->stream_db < -1 ||
+        download->stream_db > INT32_MAX)
+        return STATUS_NOT_FOUND;
+    enum status st = store_copy_create(site->fs, download->path, false, &download->copy, err);
+    return st == STATUS_OK ? require_room(download, err) : st;
+}
+
+static enum status take_file_line(struct download *download, struct slice line, struct error *err)
+{
+    struct slice kind = take_word(&line);
+    uint64_t id;
+    if (slice_is(kind, VERSION_LINE) && decimal_to_uint64(line, &download->left)) {
+        download->part = PART_DESCRIPTION;
+        return STATUS_OK;
+    }
+    if (!slice_is(kind, SEGMENT_LINE) || !decimal_to_uint64(take_word(&line), &id) ||
+        !decimal_to_uint64(line, &download->left))
+        return STATUS_NOT_FOUND;
+    download->part = PART_SEGMENT;
+    return store_copy_begin_segment(download->copy, id, err);
+}
+
+static enum status take_line(struct download *download, struct channel *channel, struct error *err)
+{
+    struct slice line;
+    enum status st = channel_take_line(channel, &line, err);
+    if (st == STATUS_OK)
+        st = (download->copy == NULL ? take_first_line : take_file_line)(download, line, err);
+    if (st == STATUS_NOT_FOUND)
+        return error_set(err, STATUS_IO, "in place of its data it sent: %.*s",
+                         SLICE_ARGS(slice_head(line, 256)));
+    return st;
+}
+
+/* ---- Bytes ---- */
+
+static enum status write_rdb(struct download *download, struct slice bytes, struct error *err)
+{
+    struct rdb_sink sink = file_stream_sink(&download->rdb);
+    download->progress.received += bytes.size;
+    return sink.write(sink.context, bytes, err);
+}
+
+/* The primary sends nothing after the mark until it hears from us, so the mark ends the input. */
+static enum status take_marked(struct download *download, struct channel *channel,
+                               struct error *err)
+{
+    struct slice input = channel_input(channel);
+    if (input.size < END_MARK_SIZE)
+        return STATUS_WAIT;
+    struct slice bytes = slice_head(input, input.size - END_MARK_SIZE);
+    bool has_ended = memcmp(input.data + bytes.size, download->end_mark, END_MARK_SIZE) == 0;
+    channel->taken += has_ended ? input.size : bytes.size;
+    if (has_ended)
+        download->part = PART_NONE;
+    enum status st = write_rdb(download, bytes, err);
+    return st == STATUS_OK ? STATUS_WAIT : st;
+}
+
+static enum status take_sized(struct download *download, struct channel *channel, struct error *err)
+{
+    struct slice bytes = slice_head(channel_input(channel), download->left);
+    channel->taken += bytes.size;
+    download->left -= bytes.size;
+    enum status st = STATUS_OK;
+    if (download->part == PART_SEGMENT) {
+        download->progress.received += bytes.size;
+        st = store_copy_write(download->copy, bytes, err);
+    } else if (download->part == PART_SIZED_RDB) {
+        st = write_rdb(download, bytes, err);
+    } else {
+        buffer_append(&download->description, bytes);
+    }
+    if (st != STATUS_OK || download->left > 0)
+        return st == STATUS_OK ? STATUS_WAIT : st;
+    if (download->part == PART_SEGMENT)
+        store_copy_end_segment(download->copy);
+    download->part = download->part == PART_SEGMENT ? PART_LINE : PART_NONE;
+    return STATUS_OK;
+}
+
+enum status download_take(struct download *download, struct channel *channel, struct error *err)
+{
+    enum status st = STATUS_OK;
+    while (st == STATUS_OK && download->part != PART_NONE) {
+        if (download->part == PART_LINE)
+            st = take_line(download, channel, err);
+        else if (download->part == PART_MARKED_RDB)
+            st = take_marked(download, channel, err);
+        else
+            st = take_sized(download, channel, err);
+    }
+    return st == STATUS_WAIT ? STATUS_OK : st;
+}
+
+/* ---- The end ---- */
+
+bool download_is_complete(const struct download *download)
+{
+    return download->part == PART_NONE;
+}
+
+bool download_wants_input(struct download *download)
+{
+    return !download_is_complete(download) &&
+           (download->copy == NULL ||
+            store_copy_unverified(download->copy) < MAX_UNVERIFIED_SEGMENTS);
+}
+
+static enum status finish_copy(struct download *download, int *stream_db, struct error *err)
+{
+    if (store_copy_unverified(download->copy) > 0)
+        return STATUS_WAIT;
+    *stream_db = (int)download->stream_db;
+    return store_copy_finish(download->copy, buffer_slice(&download->description), err);
+}
+
+enum status download_finish(struct download *download, int *stream_db, struct error *err)
+{
+    if (download->copy != NULL)
+        return finish_copy(download, stream_db, err);
+    enum status st = STATUS_OK;
+    if (download->load == NULL)
+        st = rdb_load_start(download->site, download->rdb.file, &download->load, err);
+    return st == STATUS_OK ? rdb_load_poll(download->load, stream_db, err) : st;
+}
+
+struct download_progress download_get_progress(const struct download *download)
+{
+    return download->progress;
+}

@@ -1,0 +1,69 @@
+/* The server's part in replication, in Redis's protocol. It follows the primary that `replicaof`
+ * names, if any, and feeds the replicas that ask. Manual: docs/replication.md. */
+#ifndef KVD_REPLICATION_REPLICATION_H
+#define KVD_REPLICATION_REPLICATION_H
+
+#include "kvd/replication/replicas.h"
+#include "kvd/replication/uplink.h"
+
+struct config;
+
+enum failover_state {
+    FAILOVER_NONE,
+    FAILOVER_WAITING, /* writes are held, until a replica has all of them */
+    FAILOVER_HANDING_OVER,
+};
+
+struct failover {
+    enum failover_state state;
+    char host[sizeof((struct replica *)NULL)->host]; /* empty for whichever catches up first */
+    int64_t port;
+    int64_t deadline; /* steady ms; 0 for none */
+    bool forced;      /* at the deadline it goes on, rather than give up */
+};
+
+struct replication {
+    struct replication_site site;
+    struct config *config;
+    struct replicas replicas;
+    struct uplink uplink;
+    struct failover failover;
+    struct link waits;
+    struct unit_task role_change;
+    bool acks_are_wanted;
+    uint64_t drain_offset;
+
+    /* Steady ms. */
+    int64_t pinged_at;
+    int64_t attended_at; /* when it last had a replica or a primary */
+    int64_t drain_until;
+};
+
+/* After recovery. Everything in `site` is borrowed. */
+struct replication *replication_create(const struct replication_site *site, struct config *config);
+
+/* After the clients are gone. Accepts NULL. */
+void replication_destroy(struct replication *replication);
+
+/* Once per turn, between units: this before the log is written, and the next after. */
+void replication_maintain(struct replication *replication, int64_t now);
+void replication_send(struct replication *replication, int64_t now);
+
+/* Within a command: sets `replicaof`, and takes that role as the unit ends. */
+MUST_CHECK enum status replication_set_primary(struct replication *replication, struct slice host,
+                                               struct slice port, struct error *err);
+
+/* Between units: takes the role that `replicaof` calls for. */
+void replication_take_role(struct replication *replication);
+
+/* After a change of the settings or of the failover's state. */
+void replication_review_standing(struct replication *replication);
+
+/* Before the store is closed. Links are made again afterwards. */
+void replication_interrupt(struct replication *replication);
+
+/* For a server that is stopping: gives replicas until steady ms `end` to catch up. */
+void replication_drain(struct replication *replication, int64_t end);
+bool replication_is_draining(const struct replication *replication, int64_t now);
+
+#endif

@@ -1,0 +1,25 @@
+/* The store that a full sync builds beside the one that goes on serving. See storage/copy.h. */
+#ifndef KVD_REPLICATION_SUCCESSOR_H
+#define KVD_REPLICATION_SUCCESSOR_H
+
+#include "kvd/replication/site.h"
+
+/* A thread that imports an RDB file into a new successor. */
+struct rdb_load;
+
+/* `file` is borrowed until the load ends. */
+MUST_CHECK enum status rdb_load_start(const struct replication_site *site, struct file *file,
+                                      struct rdb_load **out, struct error *err);
+
+/* STATUS_WAIT while it goes on. Sets `*stream_db` to the database that the stream starts in. */
+MUST_CHECK enum status rdb_load_poll(struct rdb_load *load, int *stream_db, struct error *err);
+
+/* Cuts short one that is under way, which spoils the file. Accepts NULL. */
+void rdb_load_end(struct rdb_load *load);
+
+/* Checks that the finished successor opens under this server's settings, and commits in it that it
+ * is this server's, and holds the data of `mark`. */
+MUST_CHECK enum status successor_claim(const struct replication_site *site,
+                                       struct journal_mark mark, struct error *err);
+
+#endif

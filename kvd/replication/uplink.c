@@ -1,0 +1,395 @@
+#include "kvd/replication/uplink.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/decimal.h"
+#include "kvd/config/settings.h"
+#include "kvd/replication/download.h"
+#include "kvd/replication/greeting.h"
+#include "kvd/replication/protocol.h"
+#include "kvd/util/log.h"
+#include "storage/log_feed.h"
+
+enum {
+    /* The delay doubles with each failure. A full sync is dear to the primary, so after one that
+     * this side could not take it grows further. */
+    FIRST_RETRY_MS = 50,
+    LONGEST_RETRY_MS = 1000,
+    LONGEST_RESYNC_RETRY_MS = 60 * 1000,
+
+    SPEAK_INTERVAL_MS = 1000,
+    DISK_POLL_MS = 2,
+    RECEIVES_PER_TURN = 4,
+};
+
+/* ---- Ending an attempt ---- */
+
+static void disconnect(struct uplink *uplink, enum uplink_phase next)
+{
+    if (uplink->client != NULL) {
+        client_close_soon(uplink->client);
+        uplink->down_since = clock_steady_ms();
+    }
+    uplink->client = NULL;
+    download_end(uplink->download, false);
+    uplink->download = NULL;
+    channel_close(&uplink->channel);
+    uplink->phase = next;
+}
+
+static void rest(struct uplink *uplink)
+{
+    disconnect(uplink, UPLINK_RESTING);
+    uplink->retry_at = clock_steady_ms() + uplink->retry_delay;
+    loop_start_timer(uplink->channel.loop, &uplink->wake_up, uplink->retry_at);
+}
+
+static void fail(struct uplink *uplink, struct error *err)
+{
+    bool is_ours = uplink->phase == UPLINK_DOWNLOADING && err->status != STATUS_IO;
+    error_prefix(err, "no link to the primary %s:%s", uplink->host, uplink->port);
+    if (uplink->last_failure.status == STATUS_OK ||
+        strcmp(uplink->last_failure.message, err->message) != 0)
+        log_error(uplink->site->log, err);
+    uplink->last_failure = *err;
+    rest(uplink);
+    uplink->retry_delay =
+        MIN_OF(2 * uplink->retry_delay, is_ours ? LONGEST_RESYNC_RETRY_MS : LONGEST_RETRY_MS);
+}
+
+static void halt(struct uplink *uplink, struct error *err)
+{
+    error_prefix(err, "REPLICATION HAS STOPPED");
+    log_error(uplink->site->log, err);
+    log_warning(uplink->site->log,
+                "The data stays as it was before that. Remove the cause, then give REPLICAOF again "
+                "for a full sync.");
+    uplink->last_failure = *err;
+    uplink->distrusts_data = true;
+    disconnect(uplink, UPLINK_HALTED);
+}
+
+/* The cause is looked into at the end of the turn. */
+static void forget_client(struct client_hook *hook, struct client *client)
+{
+    struct uplink *uplink = CONTAINER_OF(hook, struct uplink, hook);
+    struct error err;
+    error_format(&err, STATUS_IO, "the connection ended");
+    if (client == uplink->client && uplink->site->executor->stream_failure.status == STATUS_OK)
+        fail(uplink, &err);
+    else if (client == uplink->client)
+        rest(uplink);
+}
+
+/* ---- The phases. Each gives STATUS_OK once it has moved on, and STATUS_WAIT until then. ---- */
+
+static enum status next_line(struct uplink *uplink, int64_t now, struct slice *line,
+                             struct error *err)
+{
+    enum status st = channel_send(&uplink->channel, err);
+    if (st == STATUS_OK)
+        st = channel_take_line(&uplink->channel, line, err);
+    if (st != STATUS_WAIT)
+        return st;
+    st = channel_receive(&uplink->channel, err);
+    if (st != STATUS_OK)
+        return st;
+    uplink->heard_at = now;
+    return channel_take_line(&uplink->channel, line, err);
+}
+
+static enum status end_rest(struct uplink *uplink, int64_t now, struct error *err)
+{
+    if (now < uplink->retry_at)
+        return STATUS_WAIT;
+    uplink->phase = UPLINK_CONNECTING;
+    uplink->heard_at = now;
+    return channel_open(&uplink->channel, uplink->host, uplink->port, err);
+}
+
+static enum status connect_and_greet(struct uplink *uplink, struct error *err)
+{
+    enum status st = channel_connect(&uplink->channel, err);
+    if (st != STATUS_OK)
+        return st;
+    uplink->replies_due = write_greeting(&uplink->channel.out, uplink->site->settings);
+    uplink->awaits_login = uplink->site->settings->masterauth.size > 0;
+    uplink->phase = UPLINK_GREETING;
+    return STATUS_OK;
+}
+
+static enum status refused(const char *command, struct slice line, struct error *err)
+{
+    error_format(err, STATUS_IO, "it answered %s with: %.*s", command,
+                 SLICE_ARGS(slice_head(line, 256)));
+    if (slice_starts_with(line, SLICE("-NOAUTH")) || slice_starts_with(line, SLICE("-WRONGPASS")))
+        err->hint = "Set masterauth, and masteruser if the password is not the default user's.";
+    return STATUS_IO;
+}
+
+/* Redis refuses a PSYNC that comes while it has replies to send. */
+static enum status ask_after_greeting(struct uplink *uplink, int64_t now, struct error *err)
+{
+    for (; uplink->replies_due > 0; uplink->replies_due--) {
+        struct slice line;
+        enum status st = next_line(uplink, now, &line, err);
+        if (st != STATUS_OK)
+            return st;
+        if (uplink->awaits_login && line.data[0] != '+')
+            return refused("AUTH", line, err);
+        if (slice_starts_with(line, SLICE("-DENIED")))
+            return refused("REPLCONF", line, err);
+        uplink->awaits_login = false;
+    }
+    const struct journal *journal = uplink->site->journal;
+    struct journal_mark mark = journal_mark(journal);
+    bool can_resume = journal->active && !uplink->distrusts_data;
+    write_psync(&uplink->channel.out, can_resume ? &mark : NULL, uplink->hands_over);
+    uplink->generation = can_resume ? journal->generation : 0;
+    uplink->phase = UPLINK_ASKING;
+    return STATUS_OK;
+}
+
+static void go_up(struct uplink *uplink, const char *how)
+{
+    const struct replication_site *site = uplink->site;
+    struct connection connection = channel_release(&uplink->channel);
+    struct client *client = site->adopt(site->context, &connection);
+    client->role = CLIENT_PRIMARY;
+    client->authenticated = true;
+    client->reply_mode = REPLIES_OFF;
+    client->db = &site->keyspace->dbs[MAX_OF(site->journal->db, 0)];
+    buffer_append(&client->input, channel_input(&uplink->channel));
+    buffer_append(&client->reply.out, buffer_slice(&uplink->channel.out));
+    client_wake(client);
+    channel_close(&uplink->channel);
+
+    uplink->phase = UPLINK_UP;
+    uplink->client = client;
+    uplink->generation = site->journal->generation;
+    uplink->last_failure.status = STATUS_OK;
+    uplink->distrusts_data = false;
+    uplink->retry_delay = FIRST_RETRY_MS;
+    uplink->heard_at = clock_steady_ms();
+    uplink->bytes_seen = uplink->acked_durable = 0;
+    uplink->ack_is_wanted = true;
+    log_notice(site->log, "Following the primary %s:%s from offset %" PRIu64 ", after a %s",
+               uplink->host, uplink->port, journal_offset(site->journal), how);
+}
+
+static bool take_continue(struct uplink *uplink, struct slice new_id)
+{
+    struct journal *journal = uplink->site->journal;
+    struct replication_id id = journal->lineage.id;
+    if (uplink->generation != journal->generation ||
+        (new_id.size > 0 && !replication_id_parse(new_id, &id)))
+        return false;
+    if (strcmp(id.text, journal->lineage.id.text) != 0)
+        journal_branch(journal, id);
+    go_up(uplink, "partial resync");
+    return true;
+}
+
+static bool take_full_resync(struct uplink *uplink, struct slice words)
+{
+    struct journal_mark *mark = &uplink->download_mark;
+    if (!replication_id_parse(take_word(&words), &mark->id) ||
+        !decimal_to_uint64(words, &mark->offset) || mark->offset > INT64_MAX)
+        return false;
+    log_notice(uplink->site->log, "Taking a full sync from the primary %s:%s", uplink->host,
+               uplink->port);
+    uplink->download = download_start(uplink->site);
+    uplink->phase = UPLINK_DOWNLOADING;
+    return true;
+}
+
+static enum status take_answer(struct uplink *uplink, int64_t now, struct error *err)
+{
+    struct slice line;
+    enum status st = next_line(uplink, now, &line, err);
+    if (st != STATUS_OK)
+        return st;
+    uplink->was_turned_down = uplink->hands_over && line.data[0] != '+';
+    uplink->hands_over = false;
+    struct slice words = line;
+    struct slice answer = take_word(&words);
+    if ((slice_is(answer, "+CONTINUE") && take_continue(uplink, words)) ||
+        (slice_is(answer, "+FULLRESYNC") && take_full_resync(uplink, words)))
+        return STATUS_OK;
+    return refused("PSYNC", line, err);
+}
+
+/* The primary takes newlines for signs of life. If it has gone, the data is still worth having. */
+static enum status wait_for_disk(struct uplink *uplink, int64_t now)
+{
+    struct channel *channel = &uplink->channel;
+    channel_ignore_input(channel);
+    loop_start_timer(channel->loop, &uplink->wake_up, now + DISK_POLL_MS);
+    uplink->heard_at = now;
+    if (download_is_complete(uplink->download) && now - uplink->spoke_at >= SPEAK_INTERVAL_MS) {
+        struct error err;
+        uplink->spoke_at = now;
+        buffer_append_byte(&channel->out, '\n');
+        enum status sent = channel_send(channel, &err);
+        (void)sent;
+    }
+    return STATUS_WAIT;
+}
+
+static enum status install_download(struct uplink *uplink, int64_t now, struct error *err)
+{
+    const struct replication_site *site = uplink->site;
+    enum status st = download_finish(uplink->download, &uplink->download_mark.db, err);
+    if (st != STATUS_OK)
+        return st == STATUS_WAIT ? wait_for_disk(uplink, now) : st;
+    download_end(uplink->download, true);
+    uplink->download = NULL;
+    st = site->take_successor(site->context, uplink->download_mark, err);
+    if (st == STATUS_OK)
+        go_up(uplink, "full sync");
+    return st;
+}
+
+static enum status continue_download(struct uplink *uplink, int64_t now, struct error *err)
+{
+    struct download *download = uplink->download;
+    enum status st = download_take(download, &uplink->channel, err);
+    for (int i = 0; i < RECEIVES_PER_TURN && st == STATUS_OK; i++) {
+        if (download_is_complete(download))
+            return install_download(uplink, now, err);
+        if (!download_wants_input(download))
+            return wait_for_disk(uplink, now);
+        st = channel_receive(&uplink->channel, err);
+        if (st == STATUS_OK) {
+            uplink->heard_at = now;
+            st = download_take(download, &uplink->channel, err);
+        }
+    }
+    if (st != STATUS_OK)
+        return st;
+    loop_start_timer(uplink->channel.loop, &uplink->wake_up, now);
+    return STATUS_WAIT;
+}
+
+static enum status watch_stream(struct uplink *uplink, int64_t now, struct error *err)
+{
+    const struct client *client = uplink->client;
+    if (uplink->generation != uplink->site->journal->generation)
+        return error_set(err, STATUS_IO, "the data here no longer continues its stream");
+    /* One that is kept waiting is not being read. */
+    if (client->bytes_in != uplink->bytes_seen || client->wait != WAIT_NONE)
+        uplink->heard_at = now;
+    uplink->bytes_seen = client->bytes_in;
+    return STATUS_WAIT;
+}
+
+static enum status take_step(struct uplink *uplink, int64_t now, struct error *err)
+{
+    switch (uplink->phase) {
+    case UPLINK_RESTING:
+        return end_rest(uplink, now, err);
+    case UPLINK_CONNECTING:
+        return connect_and_greet(uplink, err);
+    case UPLINK_GREETING:
+        return ask_after_greeting(uplink, now, err);
+    case UPLINK_ASKING:
+        return take_answer(uplink, now, err);
+    case UPLINK_DOWNLOADING:
+        return continue_download(uplink, now, err);
+    case UPLINK_UP:
+        return watch_stream(uplink, now, err);
+    default:
+        return STATUS_WAIT;
+    }
+}
+
+/* ---- From outside ---- */
+
+void uplink_maintain(struct uplink *uplink, int64_t now)
+{
+    struct error *stream_failure = &uplink->site->executor->stream_failure;
+    if (stream_failure->status != STATUS_OK) {
+        halt(uplink, stream_failure);
+        stream_failure->status = STATUS_OK;
+    }
+    struct error err;
+    enum status st;
+    do {
+        st = take_step(uplink, now, &err);
+    } while (st == STATUS_OK);
+    if (st == STATUS_WAIT && uplink->phase >= UPLINK_CONNECTING &&
+        now - uplink->heard_at > uplink->site->settings->repl_timeout * 1000)
+        st = error_set(&err, STATUS_IO, "it has been silent for longer than repl-timeout");
+
+    if (st == STATUS_INVALID && uplink->phase == UPLINK_DOWNLOADING)
+        halt(uplink, &err);
+    else if (st != STATUS_WAIT)
+        fail(uplink, &err);
+}
+
+void uplink_acknowledge(struct uplink *uplink, int64_t now)
+{
+    const struct replication_site *site = uplink->site;
+    if (uplink->client == NULL || uplink->generation != site->journal->generation)
+        return;
+    uint64_t durable =
+        site->settings->appendonly
+            ? journal_offset_within(site->journal, store_log_durable(site->keyspace->store))
+            : 0;
+    if (!uplink->ack_is_wanted && durable <= uplink->acked_durable &&
+        now - uplink->spoke_at < SPEAK_INTERVAL_MS)
+        return;
+    uplink->ack_is_wanted = false;
+    uplink->acked_durable = MAX_OF(uplink->acked_durable, durable);
+    uplink->spoke_at = now;
+    write_ack(&uplink->client->reply.out, journal_offset(site->journal),
+              site->settings->appendonly ? &uplink->acked_durable : NULL);
+    client_note_output(uplink->client);
+}
+
+void uplink_interrupt(struct uplink *uplink)
+{
+    if (uplink->phase > UPLINK_RESTING)
+        rest(uplink);
+}
+
+void uplink_stop(struct uplink *uplink)
+{
+    disconnect(uplink, UPLINK_OFF);
+    loop_stop_timer(uplink->channel.loop, &uplink->wake_up);
+    uplink->site->executor->stream_failure.status = STATUS_OK;
+    uplink->last_failure.status = STATUS_OK;
+    uplink->hands_over = uplink->was_turned_down = false;
+    free(uplink->host);
+    free(uplink->port);
+    uplink->host = uplink->port = NULL;
+}
+
+void uplink_start(struct uplink *uplink, const char *host, const char *port)
+{
+    uplink_stop(uplink);
+    uplink->host = xstrdup(host);
+    uplink->port = xstrdup(port);
+    uplink->retry_delay = 0;
+    rest(uplink);
+    uplink->retry_delay = FIRST_RETRY_MS;
+    uplink->down_since = 0;
+}
+
+/* Waking the loop is all that it takes. */
+static void on_wake_up(struct timer *timer)
+{
+    (void)timer;
+}
+
+void uplink_init(struct uplink *uplink, const struct replication_site *site)
+{
+    *uplink = (struct uplink){
+        .site = site,
+        .channel = {.loop = site->clients->loop, .settings = site->settings},
+        .hook.reset = forget_client,
+        .wake_up.fire = on_wake_up,
+    };
+    clients_add_hook(site->clients, &uplink->hook);
+}

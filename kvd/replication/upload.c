@@ -1,0 +1,181 @@
+#include "kvd/replication/upload.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "kvd/config/settings.h"
+#include "kvd/replication/protocol.h"
+#include "kvd/snapshot/file_stream.h"
+#include "kvd/snapshot/provenance.h"
+
+#define PIECE_SIZE MIB
+#define READ_AHEAD (8 * PIECE_SIZE)
+
+struct upload {
+    const struct replication_site *site;
+    int stream_db;
+    struct error failure; /* its status is STATUS_OK while there is none */
+
+    /* Appends a line, and turns to the file that it announces. */
+    enum status (*begin_part)(struct upload *upload, int64_t now, struct buffer *out,
+                              struct error *err);
+    struct file *file; /* borrowed */
+    uint64_t size, sent;
+
+    /* As files. */
+    struct store_watch commit;
+    struct store *reader;
+    size_t next_segment;
+
+    /* As an RDB. */
+    struct background_export export;
+    struct file *rdb;
+};
+
+/* Starts the disk on what will be sent soon, so that reading it seldom holds up clients. */
+static void read_ahead(const struct upload *upload, uint64_t offset, uint64_t size)
+{
+    if (upload->file->descriptor >= 0)
+        (void)posix_fadvise(upload->file->descriptor, (off_t)offset, (off_t)size,
+                            POSIX_FADV_WILLNEED);
+}
+
+static void turn_to(struct upload *upload, struct file *file, uint64_t size)
+{
+    upload->file = file;
+    upload->size = size;
+    upload->sent = 0;
+    read_ahead(upload, 0, READ_AHEAD);
+}
+
+/* ---- As files ---- */
+
+static void pin_version(struct store_watch *watch, const struct error *err)
+{
+    struct upload *upload = CONTAINER_OF(watch, struct upload, commit);
+    if (err == NULL)
+        upload->reader = store_open_reader(upload->site->keyspace->store, 0);
+    else
+        upload->failure = *err;
+}
+
+static enum status begin_segment(struct upload *upload, int64_t now, struct buffer *out,
+                                 struct error *err)
+{
+    (void)now;
+    (void)err;
+    if (upload->next_segment < store_segment_count(upload->reader)) {
+        struct segment_file segment = store_segment_file(upload->reader, upload->next_segment++);
+        buffer_printf(out, SEGMENT_LINE " %" PRIu64 " %" PRIu64 "\r\n", segment.id, segment.size);
+        turn_to(upload, segment.file, segment.size);
+        return STATUS_OK;
+    }
+    struct buffer description = {0};
+    store_describe_version(upload->reader, &description);
+    buffer_printf(out, VERSION_LINE " %zu\r\n", description.size);
+    buffer_append(out, buffer_slice(&description));
+    buffer_free(&description);
+    upload->begin_part = NULL;
+    return STATUS_OK;
+}
+
+static enum status begin_files(struct upload *upload, int64_t now, struct buffer *out,
+                               struct error *err)
+{
+    (void)now;
+    (void)err;
+    if (upload->reader == NULL)
+        return STATUS_WAIT;
+    uint64_t total = 0;
+    for (size_t i = 0; i < store_segment_count(upload->reader); i++)
+        total += store_segment_file(upload->reader, i).size;
+    buffer_printf(out, FILES_LINE " %" PRIu64 " %d\r\n", total, upload->stream_db);
+    upload->begin_part = begin_segment;
+    return STATUS_OK;
+}
+
+/* ---- As an RDB ---- */
+
+static enum status begin_rdb(struct upload *upload, int64_t now, struct buffer *out,
+                             struct error *err)
+{
+    uint64_t size;
+    enum status st = background_poll(&upload->export, now, err);
+    if (st == STATUS_OK)
+        st = file_size(upload->rdb, &size, err);
+    if (st != STATUS_OK)
+        return st;
+    buffer_printf(out, "$%" PRIu64 "\r\n", size);
+    turn_to(upload, upload->rdb, size);
+    upload->begin_part = NULL;
+    return STATUS_OK;
+}
+
+static void start_export(struct upload *upload)
+{
+    const struct replication_site *site = upload->site;
+    if (file_create_nameless(site->fs, site->settings->dir, &upload->rdb, &upload->failure) !=
+        STATUS_OK)
+        return;
+    struct export_request request = {
+        .file = upload->rdb,
+        .mark = mark_for_new_snapshot(),
+        .instant = clock_unix_ms(),
+        .for_replica = true,
+        .stream_db = upload->stream_db,
+    };
+    background_start(&upload->export, &request);
+}
+
+/* ---- Both ---- */
+
+struct upload *upload_start(const struct replication_site *site, bool as_files)
+{
+    struct upload *upload = xmalloc(sizeof *upload);
+    *upload = (struct upload){
+        .site = site,
+        .stream_db = site->journal->db,
+        .begin_part = as_files ? begin_files : begin_rdb,
+        .commit.done = pin_version,
+    };
+    link_init(&upload->commit.link);
+    background_init(&upload->export, site->keyspace, site->forks);
+    if (as_files)
+        store_commit_then(site->keyspace->store, &upload->commit);
+    else
+        start_export(upload);
+    return upload;
+}
+
+enum status upload_next(struct upload *upload, int64_t now, struct buffer *out, struct error *err)
+{
+    if (upload->failure.status != STATUS_OK) {
+        *err = upload->failure;
+        return error_status(err);
+    }
+    if (upload->sent == upload->size)
+        return upload->begin_part != NULL ? upload->begin_part(upload, now, out, err)
+                                          : STATUS_NOT_FOUND;
+    size_t size = (size_t)MIN_OF(upload->size - upload->sent, PIECE_SIZE);
+    read_ahead(upload, upload->sent + READ_AHEAD, size);
+    enum status st =
+        file_read(upload->file, upload->sent, buffer_reserve(out, size), size, READ_BLOCKING, err);
+    if (st == STATUS_OK) {
+        out->size += size;
+        upload->sent += size;
+    }
+    return st;
+}
+
+void upload_end(struct upload *upload)
+{
+    if (upload == NULL)
+        return;
+    link_remove(&upload->commit.link);
+    if (upload->reader != NULL)
+        store_close(upload->reader);
+    background_cancel(&upload->export);
+    file_close(upload->rdb);
+    free(upload);
+}
