@@ -37,7 +37,8 @@ struct store_options {
     const char *path; /* the folder; made if it is missing */
     size_t cache_limit;
     enum read_method read_method;
-    size_t segment_size; /* 0 for the default */
+    size_t segment_size;      /* 0 for the default */
+    size_t max_open_segments; /* the descriptors that they may take; 0 for the default */
 
     /* For simulation: no threads are started, and store_run_job() does their work. The seed stands
      * in for every source of chance. */
@@ -62,11 +63,12 @@ MUST_CHECK enum status store_open(const struct store_options *options, struct st
 void store_close(struct store *store);
 
 /* A read-only store that shows the current version, without later changes, and holds its files
- * until it is closed, which must happen first. It has a cache of its own, reads in line and takes
- * no lock, so a fork child may use one that its parent opened and has not used. */
+ * until it is closed, which must happen first. It has a cache of its own and reads in line. A
+ * fork child may use one that its parent opened and has not used, after store_after_fork(). */
 struct store *store_open_reader(struct store *store, size_t cache_limit);
 
-/* In a fork child: lets go of the folder's lock. The store itself is unusable there. */
+/* In a fork child: lets go of the folder's lock and of all that it shares with the parent's
+ * threads. The store itself is unusable there. */
 void store_after_fork(struct store *store);
 
 /* Of the current version. The catalog is empty in a new store, and borrowed until store_poll(). */

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "kvd/config/settings.h"
 #include "kvd/execute/replay.h"
+#include "kvd/process/descriptors.h"
 #include "kvd/replication/replication.h"
 #include "kvd/server/server.h"
 #include "kvd/util/log.h"
@@ -43,6 +44,7 @@ enum status server_open_store(struct server *server, struct error *err)
         .path = server->store_path,
         .cache_limit = memory_cache_limit(&server->memory),
         .read_method = server->settings->cold_reads,
+        .max_open_segments = descriptors_share_out().segments,
         .context = server,
         .write_catalog = write_catalog,
         .report = report_trouble,

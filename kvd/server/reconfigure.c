@@ -1,29 +1,13 @@
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "kvd/config/config.h"
+#include "kvd/process/descriptors.h"
 #include "kvd/replication/replication.h"
 #include "kvd/server/server.h"
 #include "kvd/util/log.h"
-
-/* Segments take descriptors too: a store gets a quarter of them, or this many if that is less. */
-#define DESCRIPTORS_FOR_STORE 65536
-
-static int64_t clients_that_fit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return INT64_MAX;
-    rlim_t soft = limit.rlim_cur;
-    limit.rlim_cur = limit.rlim_max;
-    rlim_t allowed = setrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_max : soft;
-    allowed = MIN_OF(allowed, (rlim_t)INT32_MAX);
-    rlim_t reserved = MAX_OF(MIN_OF(allowed / 4, (rlim_t)DESCRIPTORS_FOR_STORE), (rlim_t)32);
-    return allowed > reserved ? (int64_t)(allowed - reserved) : 1;
-}
 
 static bool same_words(const struct word_list *a, const struct word_list *b)
 {
@@ -37,7 +21,7 @@ static enum status apply_network(struct server *server, const struct settings *b
                                  const struct settings *after, struct error *err)
 {
     if (after->maxclients != before->maxclients) {
-        int64_t most = clients_that_fit();
+        int64_t most = descriptors_share_out().clients;
         if (after->maxclients > most)
             return error_set(err, STATUS_INVALID,
                              "The operating system is not able to handle the specified number of "
@@ -116,7 +100,8 @@ static enum status apply_change(void *context, const struct settings *before,
 void server_follow_settings(struct server *server)
 {
     int64_t wanted = server->settings->maxclients;
-    server->lifecycle.max_clients = MIN_OF(wanted, clients_that_fit());
+    struct descriptor_shares shares = descriptors_share_out();
+    server->lifecycle.max_clients = MIN_OF(wanted, shares.clients);
     if (server->lifecycle.max_clients < wanted)
         log_warning(server->services.log,
                     "The limit on open files leaves room for %" PRId64 " clients, not the %" PRId64

@@ -153,7 +153,7 @@ enum status store_copy_create(struct fs *fs, const char *path, bool simulated,
                               struct store_copy **out, struct error *err)
 {
     struct store_copy *copy = xcalloc(1, sizeof *copy);
-    enum status st = folder_open(&copy->folder, fs, path, err);
+    enum status st = folder_open(&copy->folder, fs, path, 0, err);
     if (st == STATUS_OK)
         st = require_no_store(&copy->folder, err);
     if (st == STATUS_OK)

@@ -102,7 +102,8 @@ static enum status open_parts(struct store *store, struct error *err)
     const struct store_options *options = &store->options;
     struct secret secret = new_secret(options);
     enum read_method method = options->simulated ? READ_METHOD_THREADS : options->read_method;
-    enum status st = folder_open(&store->folder, options->fs, options->path, err);
+    enum status st =
+        folder_open(&store->folder, options->fs, options->path, options->max_open_segments, err);
     if (st == STATUS_OK)
         st = succession_settle(&store->folder, err);
     if (st == STATUS_OK)
@@ -193,7 +194,7 @@ void store_close(struct store *store)
 
 void store_after_fork(struct store *store)
 {
-    folder_unlock(&store->folder);
+    folder_after_fork(&store->folder);
 }
 
 /* ---- Background work ---- */

@@ -60,7 +60,7 @@ char *store_successor_path(const char *path)
 enum status store_replace(struct fs *fs, const char *path, struct error *err)
 {
     struct folder folder;
-    enum status st = folder_open(&folder, fs, path, err);
+    enum status st = folder_open(&folder, fs, path, 0, err);
     if (st != STATUS_OK)
         return st;
     st = move(&folder, SUCCESSOR "/" MANIFEST_NAME, CLEARING, err);

@@ -5,8 +5,14 @@
 #include <libgen.h>
 
 #include "base/decimal.h"
+#include "storage/fs/file_pool.h"
 
-enum status folder_open(struct folder *folder, struct fs *fs, const char *path, struct error *err)
+enum {
+    DEFAULT_MAX_DESCRIPTORS = 256
+};
+
+enum status folder_open(struct folder *folder, struct fs *fs, const char *path,
+                        size_t max_descriptors, struct error *err)
 {
     int code = fs->make_folder(fs, path);
     if (code != 0 && code != EEXIST)
@@ -23,21 +29,26 @@ enum status folder_open(struct folder *folder, struct fs *fs, const char *path, 
     }
     if (code != 0)
         return error_from_errno(err, code, "could not lock the store \"%s\"", path);
-    *folder = (struct folder){.fs = fs, .path = xstrdup(path), .lock = lock};
+    struct file_pool *pool =
+        file_pool_create(fs, max_descriptors != 0 ? max_descriptors : DEFAULT_MAX_DESCRIPTORS);
+    *folder = (struct folder){file_pool_fs(pool), pool, xstrdup(path), lock};
     return STATUS_OK;
 }
 
-void folder_unlock(struct folder *folder)
+void folder_after_fork(struct folder *folder)
 {
     file_close(folder->lock);
     folder->lock = NULL;
+    file_pool_after_fork(folder->pool);
 }
 
 void folder_close(struct folder *folder)
 {
-    folder_unlock(folder);
+    file_close(folder->lock);
+    if (folder->pool != NULL)
+        file_pool_destroy(folder->pool);
     free(folder->path);
-    folder->path = NULL;
+    *folder = (struct folder){0};
 }
 
 static enum status sync_path(struct fs *fs, const char *path, struct error *err)

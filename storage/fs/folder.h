@@ -9,15 +9,21 @@
 #define LOG_SUFFIX ".log"
 
 struct folder {
-    struct fs *fs;
+    struct fs *fs; /* the pool's */
+    struct file_pool *pool;
     char *path;
     struct file *lock;
 };
 
-/* Makes the folder if it is missing, and locks it against other processes. */
+/* Makes the folder if it is missing, and locks it against other processes. However many of its
+ * files are open for reading, they take no more than `max_descriptors`; 0 is for a default. */
 MUST_CHECK enum status folder_open(struct folder *folder, struct fs *fs, const char *path,
-                                   struct error *err);
-void folder_unlock(struct folder *folder);
+                                   size_t max_descriptors, struct error *err);
+
+/* In a fork child: lets go of the lock. Files that are open for reading can still be read. */
+void folder_after_fork(struct folder *folder);
+
+/* Its files must be closed first. Harmless on a zeroed folder. */
 void folder_close(struct folder *folder);
 
 MUST_CHECK enum status folder_sync(const struct folder *folder, struct error *err);

@@ -49,6 +49,17 @@ enum status file_size(struct file *file, uint64_t *size, struct error *err)
     return outcome(file->fs->size(file, size), "get the size of", file->path, err);
 }
 
+int file_borrow_descriptor(struct file *file)
+{
+    return file->fs->lend != NULL ? file->fs->lend(file) : file->descriptor;
+}
+
+void file_return_descriptor(struct file *file)
+{
+    if (file->fs->take_back != NULL)
+        file->fs->take_back(file);
+}
+
 void file_close(struct file *file)
 {
     if (file != NULL)

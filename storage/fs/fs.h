@@ -15,7 +15,7 @@ struct fs;
 struct file {
     struct fs *fs;
     char *path;
-    int descriptor; /* -1 unless it is a file of the kernel's */
+    int descriptor; /* -1 unless it is a file of the kernel's, and keeps one */
 };
 
 enum open_mode {
@@ -60,6 +60,10 @@ struct fs {
     int (*truncate)(struct file *file, uint64_t size);
     int (*size)(struct file *file, uint64_t *size);
     void (*close)(struct file *file);
+
+    /* NULL where files keep their descriptors. */
+    int (*lend)(struct file *file);
+    void (*take_back)(struct file *file);
 };
 
 /* The kernel's file system. */
@@ -78,6 +82,11 @@ MUST_CHECK enum status file_write(struct file *file, uint64_t offset, struct sli
 MUST_CHECK enum status file_sync(struct file *file, struct error *err);
 MUST_CHECK enum status file_truncate(struct file *file, uint64_t size, struct error *err);
 MUST_CHECK enum status file_size(struct file *file, uint64_t *size, struct error *err);
+
+/* A descriptor that stays open until it is returned, for a read that outlasts the call that starts
+ * it. -1 if there is none to spare; file_read() may still work. */
+int file_borrow_descriptor(struct file *file);
+void file_return_descriptor(struct file *file);
 
 /* Both accept NULL. A file that could not be removed is met again at the next start. */
 void file_close(struct file *file);

@@ -13,6 +13,7 @@ struct reads {
     struct workers *workers;
     struct link waiting;
     size_t in_flight;
+    size_t in_ring; /* the rest of those in flight are on the read lane */
     bool has_ring;
     struct io_uring ring;
 };
@@ -96,32 +97,56 @@ static void read_on_lane(struct job *job)
     read_of(job)->failed = !read_now(read_of(job), READ_BLOCKING);
 }
 
+static void hand_to_lane(struct reads *reads, struct read *read)
+{
+    read->job = (struct job){.run = read_on_lane, .done = finish};
+    workers_submit(reads->workers, LANE_READ, &read->job);
+}
+
+static bool hand_to_ring(struct reads *reads, struct read *read)
+{
+    if (!reads->has_ring || read->extent.size > INT32_MAX)
+        return false;
+    int descriptor = file_borrow_descriptor(read->file);
+    if (descriptor < 0)
+        return false;
+    /* The ring has a place for each read that can be in flight. */
+    struct io_uring_sqe *request = io_uring_get_sqe(&reads->ring);
+    io_uring_prep_read(request, descriptor, read->bytes, (unsigned)read->extent.size,
+                       read->extent.offset);
+    io_uring_sqe_set_data(request, read);
+    reads->in_ring++;
+    return true;
+}
+
 static void start(struct reads *reads, struct read *read)
 {
     reads->in_flight++;
     read->bytes = xmalloc(read->extent.size);
     read->failed = false;
-    if (reads->has_ring && read->file->descriptor >= 0) {
-        struct io_uring_sqe *request = io_uring_get_sqe(&reads->ring);
-        io_uring_prep_read(request, read->file->descriptor, read->bytes,
-                           (unsigned)read->extent.size, read->extent.offset);
-        io_uring_sqe_set_data(request, read);
-    } else if (read_now(read, READ_CACHED)) {
+    if (hand_to_ring(reads, read))
+        return;
+    if (read_now(read, READ_CACHED))
         finish(&read->job);
-    } else {
-        read->job = (struct job){.run = read_on_lane, .done = finish};
-        workers_submit(reads->workers, LANE_READ, &read->job);
-    }
+    else
+        hand_to_lane(reads, read);
 }
 
+/* A read of the ring's may be short, or end in EINTR, EAGAIN or ECANCELED, with nothing wrong in
+ * the file. So only an ordinary read decides that one has failed. */
 static void reap(struct reads *reads)
 {
     struct io_uring_cqe *ending;
     while (io_uring_peek_cqe(&reads->ring, &ending) == 0) {
         struct read *read = io_uring_cqe_get_data(ending);
-        read->failed = ending->res < 0 || (size_t)ending->res != read->extent.size;
+        bool is_whole = ending->res >= 0 && (size_t)ending->res == read->extent.size;
         io_uring_cqe_seen(&reads->ring, ending);
-        finish(&read->job);
+        reads->in_ring--;
+        file_return_descriptor(read->file);
+        if (is_whole)
+            finish(&read->job);
+        else
+            hand_to_lane(reads, read);
     }
 }
 
@@ -130,7 +155,7 @@ void reads_advance(struct reads *reads)
     do {
         while (link_is_linked(&reads->waiting) && reads->in_flight < MAX_IN_FLIGHT)
             start(reads, pop_waiting(reads));
-        if (reads->has_ring && reads->in_flight > 0) {
+        if (reads->in_ring > 0) {
             /* What the kernel does not take now stays in the ring for the next call. */
             if (io_uring_sq_ready(&reads->ring) > 0)
                 (void)io_uring_submit(&reads->ring);
@@ -142,7 +167,7 @@ void reads_advance(struct reads *reads)
 void reads_destroy(struct reads *reads)
 {
     while (reads->in_flight > 0) {
-        if (reads->has_ring) {
+        if (reads->in_ring > 0) {
             (void)io_uring_submit_and_wait(&reads->ring, 1);
             reap(reads);
         } else {

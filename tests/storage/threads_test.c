@@ -115,6 +115,7 @@ static void run_with(struct session *session, enum read_method method, const cha
                                     .path = session->folder,
                                     .cache_limit = 128 * KIB,
                                     .segment_size = 32 * KIB,
+                                    .max_open_segments = 3,
                                     .read_method = method};
     struct error err;
     session->fs.read = read_uncached;

@@ -68,6 +68,7 @@ static bool try_to_open(struct run *run)
         .fs = &run->sim.fs, .path = "store", .simulated = true, .seed = run->options.seed};
     options.cache_limit = (64 * KIB) << run_below(run, 3);
     options.segment_size = (2 * KIB) << run_below(run, 6);
+    options.max_open_segments = run->options.seed % 4 == 0 ? 3 : 0;
     run->failures_at_open = run->sim.failures;
     run->sim.uncached_percent = 30 * (unsigned)run_below(run, 3);
     if (run_below(run, 3) == 0)
