@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/codec.h"
+#include "storage/format/roaring_check.h"
 
 struct bitmap {
     atomic_uint references;
@@ -139,7 +140,7 @@ void bitmap_encode(struct buffer *out, const struct bitmap *bitmap)
 
 struct bitmap *bitmap_decode(struct slice bytes, uint32_t row_limit)
 {
-    if (roaring_bitmap_portable_deserialize_size(bytes.data, bytes.size) != bytes.size)
+    if (!roaring_bytes_are_sound(bytes))
         return NULL;
     roaring_bitmap_t *rows = roaring_bitmap_portable_deserialize_safe(bytes.data, bytes.size);
     if (rows == NULL)
