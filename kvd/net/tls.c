@@ -203,9 +203,12 @@ enum transfer tls_write(struct tls *tls, struct slice bytes, size_t *count)
         size_t put;
         ERR_clear_error();
         if (SSL_write_ex(tls->ssl, bytes.data + *count, bytes.size - *count, &put) != 1) {
-            if (diagnose(tls, 0, &tls->write_needs) != TRANSFER_LATER)
-                return TRANSFER_FAILED;
-            return *count > 0 ? TRANSFER_OK : TRANSFER_LATER;
+            if (diagnose(tls, 0, &tls->write_needs) == TRANSFER_LATER)
+                return *count > 0 ? TRANSFER_OK : TRANSFER_LATER;
+            /* After the peer's close_notify OpenSSL reports a broken socket as that. It is fatal
+             * all the same, and SSL_shutdown() must not follow it. */
+            tls->input_state = TRANSFER_FAILED;
+            return TRANSFER_FAILED;
         }
         *count += put;
     }

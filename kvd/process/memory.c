@@ -37,7 +37,7 @@ void memory_init(struct memory *memory, const struct settings *settings)
     mallopt(M_ARENA_MAX, 2);
 #endif
     *memory = (struct memory){.settings = settings};
-#ifdef __SANITIZE_ADDRESS__
+#ifdef UNDER_ADDRESS_SANITIZER
     memory->statm = -1; /* most of what is resident is the sanitizer's */
 #else
     memory->statm = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);

@@ -24,24 +24,66 @@ enum {
 static void *allocate(void *context, void *block, size_t old_size, size_t new_size)
 {
     struct vm *vm = context;
-    void *resized = NULL;
-    if (new_size == 0) {
-        free(block);
-    } else {
-        if (new_size > old_size && vm->task != NULL && !vm->may_exceed_limit &&
-            vm->pool->memory + (new_size - old_size) > vm->task->memory_limit)
-            return NULL;
-        resized = xrealloc(block, new_size);
-    }
+    if (new_size > old_size && vm->task != NULL && !vm->may_exceed_limit &&
+        vm->pool->memory + (new_size - old_size) > vm->task->memory_limit)
+        return NULL;
+    void *resized = vm->heap.resize(vm->heap.context, block, old_size, new_size);
+    if (resized == NULL && new_size != 0)
+        out_of_memory(new_size);
     vm->memory += new_size - old_size;
     vm->pool->memory += new_size - old_size;
     return resized;
 }
 
+#ifdef UNDER_ADDRESS_SANITIZER
+static void *resize_in_sight(void *context, void *block, size_t old_size, size_t new_size)
+{
+    (void)context;
+    (void)old_size;
+    if (new_size != 0)
+        return realloc(block, new_size);
+    free(block);
+    return NULL;
+}
+#endif
+
+/* The heap is LuaJIT's own, as malloc() may give addresses above the 47 bits that it can hold. The
+ * sanitizer's are below that, and it can see only into its own. */
+static void open_counted_state(struct vm *vm)
+{
+#ifdef UNDER_ADDRESS_SANITIZER
+    vm->lua = lua_newstate(resize_in_sight, NULL);
+#else
+    vm->lua = luaL_newstate();
+#endif
+    if (vm->lua == NULL)
+        out_of_memory(sizeof *vm);
+    vm->heap.resize = lua_getallocf(vm->lua, &vm->heap.context);
+    vm->memory = (size_t)lua_gc(vm->lua, LUA_GCCOUNT, 0) * KIB;
+    vm->memory += (size_t)lua_gc(vm->lua, LUA_GCCOUNTB, 0);
+    vm->pool->memory += vm->memory;
+    lua_setallocf(vm->lua, allocate, vm);
+}
+
+/* LuaJIT unmaps its heap only if it finds its own allocator in place. */
+static void close_counted_state(struct vm *vm)
+{
+    lua_setallocf(vm->lua, vm->heap.resize, vm->heap.context);
+    lua_close(vm->lua);
+    vm->pool->memory -= vm->memory;
+}
+
+/* A collection allocates, to shrink the table of strings. A refusal would be raised in the main
+ * coroutine, which need not be the one that is running. */
 static void collect(struct vm_pool *pool)
 {
-    for (size_t i = 0; i < pool->members.count; i++)
-        lua_gc(pool->members.items[i]->lua, LUA_GCCOLLECT, 0);
+    for (size_t i = 0; i < pool->members.count; i++) {
+        struct vm *vm = pool->members.items[i];
+        bool could_exceed_limit = vm->may_exceed_limit;
+        vm->may_exceed_limit = true;
+        lua_gc(vm->lua, LUA_GCCOLLECT, 0);
+        vm->may_exceed_limit = could_exceed_limit;
+    }
     pool->live_memory = pool->memory;
 }
 
@@ -234,8 +276,7 @@ struct vm *vm_create(struct vm_pool *pool)
     struct vm *vm = xcalloc(1, sizeof *vm);
     vm->pool = pool;
     VECTOR_PUSH(&pool->members, vm);
-    vm->lua = lua_newstate(allocate, vm);
-    assert(vm->lua != NULL && "LuaJIT must be built with GC64, its default, to take an allocator");
+    open_counted_state(vm);
     (void)luaJIT_setmode(vm->lua, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_OFF);
     lua_sethook(vm->lua, on_tick, LUA_MASKCOUNT, INSTRUCTIONS_PER_TICK);
     lua_pushcfunction(vm->lua, locate_error);
@@ -247,7 +288,7 @@ void vm_destroy(struct vm *vm)
 {
     if (vm == NULL)
         return;
-    lua_close(vm->lua);
+    close_counted_state(vm);
     struct vm_pool *pool = vm->pool;
     size_t at = 0;
     while (pool->members.items[at] != vm)

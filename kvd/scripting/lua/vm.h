@@ -47,6 +47,10 @@ struct vm_pool {
 
 struct vm {
     lua_State *lua;
+    struct {
+        lua_Alloc resize;
+        void *context;
+    } heap; /* below the count and the limit */
     struct vm_pool *pool;
     size_t memory;
     bool may_exceed_limit; /* set around a library's call that would leak on being refused */
