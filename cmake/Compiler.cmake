@@ -1,4 +1,5 @@
 set(KVD_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
+option(KVD_FUZZ "Build kvd-fuzz, and instrument all code for it. This needs clang." OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Release or Debug" FORCE)
@@ -25,6 +26,11 @@ add_compile_options(
 if(KVD_SANITIZE)
   add_compile_options(-fsanitize=${KVD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${KVD_SANITIZE})
+endif()
+
+if(KVD_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_link_options(-fsanitize=fuzzer-no-link)
 endif()
 
 # The way of a request crosses many small files, so the daemon is optimised as a whole. The objects
