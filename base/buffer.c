@@ -46,6 +46,14 @@ void buffer_drop_front(struct buffer *buffer, size_t count)
         memmove(buffer->data, buffer->data + count, buffer->size);
 }
 
+void buffer_shrink(struct buffer *buffer, size_t slack)
+{
+    if (buffer->capacity - buffer->size <= slack)
+        return;
+    buffer->capacity = buffer->size;
+    buffer->data = xrealloc(buffer->data, buffer->capacity);
+}
+
 void buffer_reset(struct buffer *buffer, size_t keep)
 {
     buffer->size = 0;

@@ -53,6 +53,9 @@ void buffer_vprintf(struct buffer *buffer, const char *format, va_list args) PRI
 
 void buffer_drop_front(struct buffer *buffer, size_t count);
 
+/* Gives back the memory after the end, if there is more than `slack` bytes of it. */
+void buffer_shrink(struct buffer *buffer, size_t slack);
+
 /* Empties the buffer, and gives its memory back if it has more than `keep` bytes of it. */
 void buffer_reset(struct buffer *buffer, size_t keep);
 

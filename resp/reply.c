@@ -28,14 +28,26 @@ static inline char *store_header(char *to, char type, int64_t number)
     return store_crlf(to);
 }
 
+static inline bool claim_room(struct reply *reply, size_t size)
+{
+    if (LIKELY(reply->out.size + size <= reply->limit) || reply->limit == 0)
+        return true;
+    reply->overflowed = true;
+    return false;
+}
+
 static inline enum status write_bytes(struct reply *reply, struct slice bytes)
 {
+    if (!claim_room(reply, bytes.size))
+        return STATUS_INVALID;
     buffer_append(&reply->out, bytes);
     return STATUS_OK;
 }
 
 static enum status write_header(struct reply *reply, char type, int64_t number)
 {
+    if (!claim_room(reply, 1))
+        return STATUS_INVALID;
     char *start = buffer_reserve(&reply->out, HEADER_MAX_SIZE);
     reply->out.size += (size_t)(store_header(start, type, number) - start);
     return STATUS_OK;
@@ -54,9 +66,11 @@ static enum status insert_header(struct reply *reply, size_t mark, char type, si
     return STATUS_OK;
 }
 
-/* Returns the room for the `size` bytes of the string. */
+/* Returns the room for the `size` bytes of the string, or NULL. */
 static inline char *write_string_frame(struct reply *reply, char type, size_t size)
 {
+    if (!claim_room(reply, size))
+        return NULL;
     char *start = buffer_reserve(&reply->out, HEADER_MAX_SIZE + size + CRLF_SIZE);
     char *body = store_header(start, type, (int64_t)size);
     reply->out.size += (size_t)(store_crlf(body + size) - start);
@@ -70,11 +84,14 @@ static enum status end_line(struct reply *reply, size_t mark)
         if (reply->out.data[i] == '\r' || reply->out.data[i] == '\n')
             reply->out.data[i] = ' ';
     }
-    return write_bytes(reply, SLICE("\r\n"));
+    buffer_append(&reply->out, SLICE("\r\n"));
+    return STATUS_OK;
 }
 
 static enum status write_line(struct reply *reply, char type, struct slice text)
 {
+    if (!claim_room(reply, text.size))
+        return STATUS_INVALID;
     size_t mark = reply_mark(reply);
     buffer_append_byte(&reply->out, type);
     buffer_append(&reply->out, text);
@@ -128,7 +145,10 @@ enum status reply_big_number(struct reply *reply, struct slice digits)
 
 enum status reply_bulk(struct reply *reply, struct slice bytes)
 {
-    slice_copy(write_string_frame(reply, '$', bytes.size), bytes);
+    char *to = write_string_frame(reply, '$', bytes.size);
+    if (UNLIKELY(to == NULL))
+        return STATUS_INVALID;
+    slice_copy(to, bytes);
     return STATUS_OK;
 }
 
@@ -154,6 +174,8 @@ enum status reply_verbatim(struct reply *reply, const char *format, struct slice
     if (!reply->resp3)
         return reply_bulk(reply, text);
     char *to = write_string_frame(reply, '=', VERBATIM_FORMAT_SIZE + 1 + text.size);
+    if (to == NULL)
+        return STATUS_INVALID;
     to = slice_copy(to, slice_of(format, VERBATIM_FORMAT_SIZE));
     *to++ = ':';
     slice_copy(to, text);

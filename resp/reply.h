@@ -1,7 +1,9 @@
 /* Writes replies in RESP2 or RESP3. A caller names the RESP3 type; in RESP2 it takes the form that
  * Redis gives it there.
  *
- * Writing cannot fail. The functions return STATUS_OK so that a handler can end with one. */
+ * Writing fails only past a limit that the owner has set. What does not fit is then dropped, the
+ * function returns STATUS_INVALID, and `overflowed` tells the owner to take the reply back. So a
+ * caller need look at the status only to cut long work short. */
 #ifndef RESP_REPLY_H
 #define RESP_REPLY_H
 
@@ -13,6 +15,8 @@
 struct reply {
     struct buffer out;
     bool resp3;
+    bool overflowed;
+    size_t limit; /* that out.size is to stay near; 0 for none. Errors are written regardless. */
 };
 
 enum status reply_ok(struct reply *reply);
@@ -31,7 +35,8 @@ enum status reply_bulk(struct reply *reply, struct slice bytes);
 enum status reply_bulk_string(struct reply *reply, const char *string);
 enum status reply_bulk_integer(struct reply *reply, int64_t value);
 
-/* A bulk string whose `size` bytes the caller fills, before the next write. */
+/* A bulk string whose `size` bytes the caller fills, before the next write. NULL if it does not
+ * fit. */
 char *reply_bulk_space(struct reply *reply, size_t size);
 
 /* `format` is three letters, as in "txt". */

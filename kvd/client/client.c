@@ -4,10 +4,10 @@
 
 void clients_init(struct clients *clients, struct loop *loop)
 {
-    *clients = (struct clients){.loop = loop};
-    struct link *lists[] = {&clients->all,        &clients->hooks,  &clients->ready,
-                            &clients->paced,      &clients->paused, &clients->closing,
-                            &clients->with_output};
+    *clients = (struct clients){.loop = loop, .share = SIZE_MAX};
+    struct link *lists[] = {&clients->all,         &clients->hooks,    &clients->ready,
+                            &clients->paced,       &clients->paused,   &clients->closing,
+                            &clients->with_output, &clients->postponed};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         link_init(lists[i]);
 }
@@ -77,6 +77,7 @@ void client_destroy(struct client *client)
     link_remove(&client->queue_link);
     client_hang_up(client);
     clients->memory -= client->memory;
+    clients->reply_memory -= client->reply_memory;
     buffer_free(&client->input);
     buffer_free(&client->reply.out);
     buffer_free(&client->pushes.out);
@@ -108,9 +109,10 @@ void client_park(struct client *client, enum client_wait wait)
 {
     struct clients *clients = client->clients;
     client->wait = wait;
-    move_to_queue(client, wait == WAIT_PACING  ? &clients->paced
-                          : wait == WAIT_PAUSE ? &clients->paused
-                                               : NULL);
+    move_to_queue(client, wait == WAIT_PACING   ? &clients->paced
+                          : wait == WAIT_PAUSE  ? &clients->paused
+                          : wait == WAIT_MEMORY ? &clients->postponed
+                                                : NULL);
 }
 
 void client_wake(struct client *client)
@@ -157,4 +159,8 @@ void client_count_memory(struct client *client)
                     memory_of(&client->pushes.out) + client->extra_memory + client->interest_memory;
     client->clients->memory += memory - client->memory;
     client->memory = memory;
+
+    size_t reply_memory = client_is_evictable(client) ? client_unsent(client) : 0;
+    client->clients->reply_memory += reply_memory - client->reply_memory;
+    client->reply_memory = reply_memory;
 }

@@ -21,6 +21,7 @@ enum client_wait {
     WAIT_PACING,   /* it is a write, and flushing must catch up */
     WAIT_PAUSE,    /* CLIENT PAUSE */
     WAIT_OUTPUT,   /* for the client to read its replies */
+    WAIT_MEMORY,   /* its reply is a long one, and other clients must read theirs first */
     WAIT_BLOCKED,  /* the last one is a blocking command */
     WAIT_DEFERRED, /* the last one replies when some background work ends */
 };
@@ -36,6 +37,12 @@ enum reply_mode {
     REPLIES_OFF,
     REPLIES_SKIP_NEXT,
     REPLIES_SKIP_THIS,
+};
+
+/* What a client had moved at the last check for stalls. */
+struct pace {
+    uint64_t bytes_in, bytes_out;
+    unsigned slow_checks; /* in a row */
 };
 
 struct client {
@@ -91,12 +98,14 @@ struct client {
     int64_t active_at;
     int64_t over_soft_limit_since;
     uint64_t bytes_in, bytes_out, command_count;
+    struct pace pace;
     size_t memory;          /* as last counted */
+    size_t reply_memory;    /* the part of that which is unsent, if it can be evicted */
     size_t extra_memory;    /* that modules hold for it, such as queued commands */
     size_t interest_memory; /* of its subscriptions, watched keys and tracked prefixes */
 
     struct link all_link;
-    struct link queue_link; /* in `ready`, `paced`, `paused` or `closing` */
+    struct link queue_link; /* in `ready`, `paced`, `paused`, `postponed` or `closing` */
     struct link output_link;
 };
 
@@ -113,12 +122,15 @@ struct clients {
     size_t count;
     uint64_t last_id;
     size_t memory;
+    size_t reply_memory;
+    size_t share; /* of memory; see docs/limits.md, "Clients" */
     struct link hooks;
     void (*limit_output)(struct client *client); /* closes it if too much is unsent */
 
     struct link ready; /* woken, and to be served in this turn */
     struct link paced;
     struct link paused;
+    struct link postponed;
     struct link closing;
     struct link with_output;
 };
@@ -149,6 +161,22 @@ static inline bool client_is_connected(const struct client *client)
 static inline size_t client_unsent(const struct client *client)
 {
     return client->reply.out.size - client->sent;
+}
+
+static inline bool client_is_evictable(const struct client *client)
+{
+    return !client->no_evict && client->role == CLIENT_NORMAL;
+}
+
+static inline bool clients_are_over_share(const struct clients *clients)
+{
+    return clients->memory > clients->share;
+}
+
+/* This always ends, as each of those replies is read or its client closed. */
+static inline bool clients_lack_reply_room(const struct clients *clients)
+{
+    return clients->reply_memory > clients->share;
 }
 
 /* NULL if there is none. Takes linear time. */

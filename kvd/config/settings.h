@@ -148,6 +148,7 @@ struct settings { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     int64_t timeout; /* seconds */
     int64_t maxclients;
     int64_t proto_max_bulk_len;
+    int64_t max_reply_size;
     int64_t client_query_buffer_limit;
     struct output_limit client_output_buffer_limit[OUTPUT_CLASS_COUNT];
 
@@ -273,6 +274,14 @@ struct settings { /* NOLINT(clang-analyzer-optin.performance.Padding) */
 static inline uint64_t settings_memory_budget(const struct settings *settings)
 {
     return settings->maxmemory != 0 ? (uint64_t)settings->maxmemory : settings->machine_memory / 4;
+}
+
+/* What clients may hold before they are slowed, and the stalled ones closed. */
+static inline uint64_t settings_client_share(const struct settings *settings)
+{
+    const uint64_t least = (uint64_t)32 * 1024 * 1024;
+    uint64_t half = settings_memory_budget(settings) / 2;
+    return settings->maxmemory_clients != 0 ? UINT64_MAX : half > least ? half : least;
 }
 
 /* In bytes, for all clients together; 0 is no limit. A percentage is stored negated. */

@@ -165,6 +165,7 @@ const struct setting setting_table[] = {
     HONOURED("maxclients", maxclients, INTEGER(1, UINT32_MAX), "10000", "Most clients at once"),
     HONOURED("proto-max-bulk-len", proto_max_bulk_len, BYTES_FROM(MIB), "512mb",
              "Largest argument or string"),
+    HONOURED("max-reply-size", max_reply_size, BYTES_FROM(MIB), "1gb", "Largest reply"),
     HONOURED("client-query-buffer-limit", client_query_buffer_limit, BYTES_FROM(MIB), "1gb",
              "Most unprocessed input of one client"),
     HONOURED("client-output-buffer-limit", client_output_buffer_limit, TYPE(output_limits),
@@ -230,7 +231,7 @@ const struct setting setting_table[] = {
     HONOURED("maxmemory-samples", maxmemory_samples, INTEGER(1, 64), "5",
              "Keys compared for each eviction"),
     HONOURED("maxmemory-clients", maxmemory_clients, RANGED(bytes_or_percent, 0, INT64_MAX), "0",
-             "Most memory for all clients' buffers; 0 for no limit"),
+             "Most memory for all clients' buffers; 0 to close only stalled ones"),
     HONOURED("maxdisk", maxdisk, BYTES, "0",
              "Size of the store at which maxmemory-policy applies; 0 for no limit"),
 

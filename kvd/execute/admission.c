@@ -5,6 +5,7 @@
 #include "kvd/config/settings.h"
 #include "kvd/dispatch/services.h"
 #include "kvd/eviction/eviction.h"
+#include "kvd/execute/oversize.h"
 #include "kvd/process/memory.h"
 #include "kvd/snapshot/saver.h"
 #include "kvd/transaction/transaction.h"
@@ -123,6 +124,9 @@ static bool refuse(const struct executor *executor, struct client *client,
     if (client->in_multi && (command->flags & CMD_NO_MULTI) != 0)
         return REFUSE(reply, "ERR Command not allowed inside a transaction");
     if (refuse_denied(executor, client, invocation, CHECK_REQUEST, reply))
+        return true;
+    if (UNLIKELY(invocation->encoded.size > ELEMENT_MAX_SIZE) &&
+        refuse_oversized(command, invocation->argv, invocation->argc, reply))
         return true;
     if ((flags & (CMD_WRITE | CMD_DENYOOM)) != 0 && refuse_write(executor, flags, reply))
         return true;

@@ -17,6 +17,7 @@ enum {
     /* A command that keeps finding more to read, or losing what it has read, then reads in line. */
     MAX_DISK_WAITS = 32,
     EXPIRIES_PER_CLOCK_READ = 32,
+    RATIONED_REPLY_SIZE = 16 * 1024,
 };
 
 static int64_t unix_ns(void)
@@ -160,6 +161,21 @@ static void undo_unit(struct executor *executor, size_t frame_size)
     executor->rebuild(executor->context);
 }
 
+/* A reply's size is not known until it is written, so only what can be run again can wait. */
+static bool is_rationed(const struct client *client, const struct command *command)
+{
+    const uint32_t kinds = CMD_READONLY | CMD_MAY_WRITE | CMD_NOSCRIPT;
+    return UNLIKELY(clients_lack_reply_room(client->clients)) && client_is_evictable(client) &&
+           (command->flags & kinds) == CMD_READONLY;
+}
+
+static size_t reply_limit(const struct executor *executor, const struct client *client)
+{
+    size_t room =
+        executor->rationing ? RATIONED_REPLY_SIZE : (size_t)executor->settings->max_reply_size;
+    return client->role == CLIENT_PRIMARY ? 0 : reply_mark(&client->reply) + room;
+}
+
 static bool run_unit(struct executor *executor, struct client *client,
                      const struct invocation *invocation, bool may_wait)
 {
@@ -170,9 +186,13 @@ static bool run_unit(struct executor *executor, struct client *client,
         begin_unit_on_replica(executor, client, invocation);
     store_set_waiter(store, may_wait ? &client->waiter : NULL);
     client->running = true;
+    executor->rationing = may_wait && is_rationed(client, invocation->entry->command);
+    client->reply.limit = reply_limit(executor, client);
     /* What the primary sends must neither block nor defer, so it runs as nested commands do. */
     bool done =
         run_command(executor, client, invocation, &client->reply, executor->keyspace->following);
+    client->reply.limit = 0;
+    executor->rationing = false;
     client->running = false;
     executor->current = NULL;
     if (UNLIKELY(executor->keyspace->journal.active))
@@ -243,6 +263,12 @@ static bool run_request(struct executor *executor, struct client *client,
     if (run_unit(executor, client, invocation, executor_may_wait(client)))
         return true;
     release_pushes(client);
+    bool lacks_room = client->reply.overflowed && client->waiter.pending == 0;
+    client->reply.overflowed = false;
+    if (lacks_room) {
+        client_park(client, WAIT_MEMORY);
+        return false;
+    }
     client->disk_waits++;
     client_park(client, WAIT_DISK);
     if (client->waiter.pending == 0)

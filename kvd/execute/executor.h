@@ -45,6 +45,7 @@ struct executor {
     struct client *current; /* whose unit is running */
     bool spoiled;           /* that unit failed half done, and must be undone */
     bool error_is_counted;  /* the ending script's error is that of one of its commands */
+    bool rationing;         /* that unit waits for memory if its reply is not a short one */
     bool stopped;           /* no more commands are run */
 
     /* While a script has run too long, the error that other clients get; else NULL. */

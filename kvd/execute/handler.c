@@ -4,6 +4,28 @@
 #include "kvd/util/argv.h"
 #include "kvd/util/log.h"
 
+enum {
+    SHORT_REPLY_SIZE = 64 /* fits in a transaction's reply, however full that is */
+};
+
+/* A write whose reply is dropped must be undone, so without the log a write's has no limit. */
+static size_t reply_limit_for(const struct call *call)
+{
+    bool may_write = (call->command->flags & (CMD_WRITE | CMD_MAY_WRITE)) != 0;
+    if (call->reply->limit == 0 || (may_write && store_log_frame(call->keyspace->store) == NULL))
+        return 0;
+    return MAX_OF(call->reply->limit, call->reply_start + SHORT_REPLY_SIZE);
+}
+
+static enum status refuse_reply(struct executor *executor, struct call *call, bool changed)
+{
+    call->reply->overflowed = false;
+    call->has_error = false;
+    executor->spoiled |= changed && store_log_frame(call->keyspace->store) != NULL;
+    return error_set(keyspace_error(call->keyspace), STATUS_INVALID,
+                     "the reply is larger than 'max-reply-size'");
+}
+
 static void write_error(struct executor *executor, struct call *call, enum status st)
 {
     struct reply *reply = call->reply;
@@ -60,7 +82,14 @@ enum status run_handler(struct executor *executor, struct client *client,
     uint64_t hits = keyspace->stats.hits;
     uint64_t misses = keyspace->stats.misses;
 
+    size_t outer_limit = reply->limit;
+    reply->limit = reply_limit_for(&call);
     enum status st = call.command->handler(&call);
+    reply->limit = outer_limit;
+    if (UNLIKELY(reply->overflowed) && st != STATUS_WAIT) {
+        bool changed = keyspace->changes != changes;
+        st = executor->rationing && !changed ? STATUS_WAIT : refuse_reply(executor, &call, changed);
+    }
     if (UNLIKELY(st == STATUS_WAIT)) {
         reply_rewind(reply, call.reply_start);
         keyspace->stats.hits = hits;
@@ -73,7 +102,7 @@ enum status run_handler(struct executor *executor, struct client *client,
         return st;
     if (UNLIKELY(st != STATUS_OK && st != STATUS_INVALID && st != STATUS_WRONG_TYPE))
         executor->spoiled = true;
-    else if (!call.logged)
+    else if (!call.logged && !executor->spoiled)
         log_as_it_came(call.db, invocation);
     return st;
 }

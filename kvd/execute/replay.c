@@ -54,7 +54,7 @@ enum status replay_command(struct replay *replay, const struct slice *argv, size
 
 static enum status replay_effects(struct replay *replay, struct slice effects, struct error *err)
 {
-    const struct request_limits limits = {.max_bulk_size = ROW_MAX_SIZE};
+    const struct request_limits limits = {.max_bulk_size = INT64_MAX};
     struct keyspace *keyspace = replay->executor->keyspace;
     enum status st = STATUS_OK;
     while (effects.size > 0 && st == STATUS_OK) {

@@ -12,6 +12,10 @@
 #include "kvd/keyspace/keyspace.h"
 
 /* Stored in rows: never renumber. */
+/* Of a key, and of a collection's element, field or field's value. Three of them fit in a row. */
+#define ELEMENT_MAX_SIZE (512 * MIB)
+#define ELEMENT_MAX_TEXT "512 MiB"
+
 enum value_type {
     TYPE_NONE,
     TYPE_STRING,

@@ -39,6 +39,7 @@ struct listeners {
     VECTOR(struct listener *) all; /* closed ones stay, as the loop may still point at them */
     SSL_CTX *tls_context;
     int spare_descriptor;
+    bool turning_away; /* the log has been told */
 };
 
 union address {
@@ -78,7 +79,9 @@ static void tune_tcp(int descriptor, int keepalive_seconds)
 static void turn_away(struct listener *listener)
 {
     struct listeners *listeners = listener->owner;
-    log_warning(listeners->log, "Refused a connection: there is no file descriptor left for it");
+    if (!listeners->turning_away)
+        log_warning(listeners->log, "Refusing connections: there is no file descriptor left");
+    listeners->turning_away = true;
     (void)close(listeners->spare_descriptor);
     int descriptor = accept4(listener->watcher.descriptor, NULL, NULL, SOCK_CLOEXEC);
     if (descriptor >= 0)
@@ -101,6 +104,7 @@ static void accept_connections(struct watcher *watcher, unsigned events)
                 turn_away(listener);
             return;
         }
+        listeners->turning_away = false;
         struct connection connection = {.watcher.descriptor = descriptor,
                                         .is_unix = listener->unix_path != NULL};
         connection.is_local = connection.is_unix || is_loopback(&peer);

@@ -226,7 +226,7 @@ static void write_value(const struct conversion *conversion, int index, int dept
     else
         reply_null(reply);
     /* A small value can stand for a huge reply, by holding one table or string many times. */
-    if (reply_mark(reply) > conversion->end)
+    if (reply_mark(reply) > conversion->end || reply->overflowed)
         vm_raise(lua, "ERR The script's reply is larger than 'script-max-memory'");
 }
 

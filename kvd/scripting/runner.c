@@ -5,6 +5,7 @@
 #include "kvd/config/settings.h"
 #include "kvd/dispatch/services.h"
 #include "kvd/execute/admission.h"
+#include "kvd/execute/oversize.h"
 #include "kvd/process/lifecycle.h"
 #include "kvd/scripting/convert.h"
 #include "kvd/util/log.h"
@@ -55,7 +56,8 @@ static bool refuse_command(struct runner *runner, const struct table_entry *entr
         refusal = "Wrong number of args calling Redis command from script";
     else if ((flags & CMD_NOSCRIPT) != 0)
         refusal = "This Redis command is not allowed from script";
-    else if (!runner_user_may_run(runner, entry, reply))
+    else if (!runner_user_may_run(runner, entry, reply) ||
+             refuse_oversized(entry->command, runner->argv.items, runner->argv.count, reply))
         return true;
     else if ((flags & (CMD_WRITE | CMD_MAY_WRITE)) != 0 && is_read_only(request))
         refusal = "Write commands are not allowed from read-only scripts.";
@@ -233,6 +235,8 @@ enum status runner_run(struct runner *runner, const struct script_call *request)
         runner->client = client_create(call->services->clients, NULL, call->db);
     runner->client->db = call->db;
     runner->client->reply.resp3 = false;
+    runner->client->reply.limit =
+        call->keyspace->replaying ? 0 : (size_t)call->settings->max_reply_size;
     runner->running = request;
     runner->started_at = clock_steady_ms();
     runner->has_written = false;

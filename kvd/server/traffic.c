@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "kvd/acl/acl.h"
+#include "kvd/client/stalls.h"
 #include "kvd/config/config.h"
 #include "kvd/net/tls.h"
 #include "kvd/process/lifecycle.h"
@@ -19,6 +20,9 @@
 /* How much of a client's replies may wait to be read before its next commands do. */
 #define AMPLE_OUTPUT (16 * MIB)
 #define SCANT_OUTPUT (64 * KIB)
+
+/* Stands in for READ_SIZE and SCANT_OUTPUT while clients are over their share of memory. */
+#define RATION (4 * KIB)
 
 enum {
     IDLE_BUFFER_MS = 2000,
@@ -38,6 +42,11 @@ static size_t input_backlog(const struct client *client)
     return client->authenticated ? unread(client) : 0;
 }
 
+static bool is_rationed(const struct client *client)
+{
+    return UNLIKELY(clients_are_over_share(client->clients)) && client_is_evictable(client);
+}
+
 static void drop_client(struct traffic *traffic, struct client *client, const char *why)
 {
     char address[ADDRESS_SIZE];
@@ -55,6 +64,8 @@ static bool wants_input(const struct client *client)
         return false;
     if (client->wait == WAIT_NONE)
         return true;
+    if (is_rationed(client))
+        return client->authenticated && unread(client) < RATION;
     /* One that will not read its replies until it has sent all its requests must be let send them.
      */
     if (client->wait == WAIT_OUTPUT || client->wait == WAIT_BLOCKED)
@@ -117,6 +128,7 @@ static void write_output(struct traffic *traffic, struct client *client)
         client->sent = 0;
     } else if (client->sent > out->size / 2) {
         buffer_drop_front(out, client->sent);
+        buffer_shrink(out, client->role == CLIENT_REPLICA ? KEPT_REPLICA_OUTPUT : MIB);
         client->sent = 0;
     }
 }
@@ -167,7 +179,8 @@ static size_t output_allowance(const struct traffic *traffic, const struct clien
     if (limit->hard_bytes != 0 || limit->soft_bytes != 0)
         return limit->hard_bytes != 0 ? (size_t)limit->hard_bytes : SIZE_MAX;
     size_t share = settings_memory_budget(traffic->settings) / 8;
-    size_t least = MAX_OF(SCANT_OUTPUT, input_backlog(client));
+    size_t scant = is_rationed(client) ? RATION : SCANT_OUTPUT;
+    size_t least = MAX_OF(scant, input_backlog(client));
     return client->clients->memory < share ? MAX_OF(MIN_OF(AMPLE_OUTPUT, share), least) : least;
 }
 
@@ -219,10 +232,27 @@ static void serve(struct traffic *traffic, struct client *client)
     shelve_input(traffic, client);
     enforce_input_limit(traffic, client);
     /* Its reads may well end within this turn, and then more replies can share the write. */
-    if (client->awaits_log || client->wait == WAIT_DISK)
+    if (client->awaits_log || client->wait == WAIT_DISK) {
         client_note_output(client);
-    else
+        client_count_memory(client);
+    } else {
         send_output(traffic, client);
+    }
+}
+
+/* The oldest and the newest take turns: none waits for ever, and a crowd that will never read its
+ * replies does not keep a newcomer waiting until all of it has been closed. */
+static void serve_postponed(struct traffic *traffic)
+{
+    struct clients *clients = traffic->services->clients;
+    struct link *queue = &clients->postponed;
+    while (link_is_linked(queue) && !clients_lack_reply_room(clients)) {
+        traffic->newest_is_next = !traffic->newest_is_next;
+        struct client *client =
+            client_in_queue(traffic->newest_is_next ? queue->prev : queue->next);
+        client_park(client, WAIT_NONE);
+        serve(traffic, client);
+    }
 }
 
 void traffic_serve_woken(struct traffic *traffic)
@@ -232,6 +262,7 @@ void traffic_serve_woken(struct traffic *traffic)
     /* Each at most once, or those that are woken again at once could keep the turn from ending. */
     for (size_t left = clients->count; left > 0 && link_is_linked(&clients->ready); left--)
         serve(traffic, client_in_queue(link_pop(&clients->ready)));
+    serve_postponed(traffic);
     for (size_t left = clients->count; left > 0 && link_is_linked(&clients->paced); left--) {
         if (!store_admits_writes(keyspace->store) && store_flush_failure(keyspace->store) == NULL)
             break;
@@ -261,7 +292,8 @@ static size_t make_input_room(struct traffic *traffic, struct client *client)
     if (!client->authenticated)
         return MAX_UNAUTHENTICATED_INPUT - MIN_OF(unread(client), MAX_UNAUTHENTICATED_INPUT - 1);
     /* Much at once only for one long request, so that a long pipeline takes turns with others. */
-    return MIN_OF(room, MAX_OF(READ_SIZE, client->progress.wanted_size / 2));
+    size_t least = is_rationed(client) ? RATION : READ_SIZE;
+    return MIN_OF(room, MAX_OF(least, client->progress.wanted_size / 2));
 }
 
 static void receive(struct traffic *traffic, struct client *client)
@@ -411,8 +443,16 @@ static bool has_timed_out(const struct traffic *traffic, const struct client *cl
            client->role == CLIENT_NORMAL && traffic->now - client->active_at > timeout * 1000;
 }
 
+static void drop_stalled(struct client *client)
+{
+    struct traffic *traffic = client->clients->traffic;
+    traffic->services->stats->evicted_clients++;
+    drop_client(traffic, client, "clients are short of memory, and it has stalled");
+}
+
 void traffic_check_clients(struct traffic *traffic)
 {
+    clients_drop_stalled(traffic->services->clients, drop_stalled);
     LIST_FOR_EACH (at, &traffic->services->clients->all) {
         struct client *client = client_in_list(at);
         if (has_timed_out(traffic, client))
@@ -420,6 +460,9 @@ void traffic_check_clients(struct traffic *traffic)
         enforce_output_limit(traffic, client);
         if (client->reply.out.size == 0 && traffic->now - client->active_at > IDLE_BUFFER_MS)
             buffer_free(&client->reply.out);
+        /* It may have been left unread only because memory was short. */
+        if (client->wait != WAIT_NONE)
+            client_note_output(client);
         client_count_memory(client);
     }
 }
@@ -427,12 +470,13 @@ void traffic_check_clients(struct traffic *traffic)
 void traffic_evict_clients(struct traffic *traffic)
 {
     struct clients *clients = traffic->services->clients;
+    clients->share = settings_client_share(traffic->settings);
     uint64_t limit = settings_client_memory_limit(traffic->settings);
     for (size_t memory = clients->memory; limit != 0 && memory > limit;) {
         struct client *largest = NULL;
         LIST_FOR_EACH (at, &clients->all) {
             struct client *client = client_in_list(at);
-            if (!client->closing && !client->no_evict && client->role == CLIENT_NORMAL &&
+            if (!client->closing && client_is_evictable(client) &&
                 (largest == NULL || client->memory > largest->memory))
                 largest = client;
         }

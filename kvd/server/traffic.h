@@ -13,6 +13,7 @@ struct traffic {
     struct buffer spare_input;    /* lent to whichever client is being read */
     int64_t now;                  /* steady ms, as of this turn */
     unsigned handshake_steps;     /* taken in this turn */
+    bool newest_is_next;          /* of the clients that wait for memory */
 };
 
 void traffic_init(struct traffic *traffic, const struct services *services);

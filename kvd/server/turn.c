@@ -72,6 +72,8 @@ static bool finish_turn(struct server *server)
     server_balance_memory(server);
     more |= store_maintain(server->store, now);
     return more || link_is_linked(&server->clients.ready) ||
+           (link_is_linked(&server->clients.postponed) &&
+            !clients_lack_reply_room(&server->clients)) ||
            link_is_linked(&server->clients.with_output);
 }
 

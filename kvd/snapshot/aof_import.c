@@ -72,7 +72,7 @@ static enum status skip_annotations(struct command_reader *reader, struct error 
 /* STATUS_NOT_FOUND if no whole command is left. */
 static enum status next_command(struct command_reader *reader, struct error *err)
 {
-    const struct request_limits limits = {.max_bulk_size = ROW_MAX_SIZE};
+    const struct request_limits limits = {.max_bulk_size = INT64_MAX};
     struct request_progress progress = {0};
     reader->args.slices.count = 0;
     enum status st = skip_annotations(reader, err);

@@ -95,6 +95,8 @@ static enum status begin_key(void *context, const struct rdb_key *key, struct er
         err->hint = "Raise `databases`.";
         return STATUS_INVALID;
     }
+    if (key->name.size > ELEMENT_MAX_SIZE)
+        return error_set(err, STATUS_INVALID, "the key is larger than " ELEMENT_MAX_TEXT);
     loader->expiry = key->expires_at == RDB_NONE ? 0 : MAX_OF(key->expires_at, 1);
     loader->idle_seconds = key->idle_seconds;
     loader->skipping = loader->expiry != 0 && keyspace_has_passed(keyspace, loader->expiry);

@@ -201,6 +201,8 @@ static enum status finish_group(const struct stream_builder *builder, struct err
 enum status stream_builder_group(struct stream_builder *builder,
                                  const struct rdb_stream_group *group, struct error *err)
 {
+    if (group->name.size > ELEMENT_MAX_SIZE)
+        return refuse(err, "a group's name of over " ELEMENT_MAX_TEXT);
     enum status st = finish_group(builder, err);
     if (st != STATUS_OK)
         return st;
@@ -243,6 +245,8 @@ enum status stream_builder_pending(struct stream_builder *builder,
 enum status stream_builder_consumer(struct stream_builder *builder,
                                     const struct rdb_stream_consumer *consumer, struct error *err)
 {
+    if (consumer->name.size > ELEMENT_MAX_SIZE)
+        return refuse(err, "a consumer's name of over " ELEMENT_MAX_TEXT);
     struct stream *stream = &builder->stream;
     builder->consumer_name.size = 0;
     buffer_append(&builder->consumer_name, consumer->name);

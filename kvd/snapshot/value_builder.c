@@ -19,6 +19,11 @@ static enum status outcome_of_adding(const struct value_builder *builder, enum s
     return outcome(builder, st, err);
 }
 
+static enum status refuse_element(struct error *err)
+{
+    return error_set(err, STATUS_INVALID, "an element is larger than " ELEMENT_MAX_TEXT);
+}
+
 static enum status take_string_piece(void *context, struct slice piece, struct error *err)
 {
     struct value_builder *builder = context;
@@ -38,6 +43,8 @@ static enum status take_list_element(void *context, struct slice element, struct
     struct value_builder *builder = context;
     if (builder->entry == NULL)
         return STATUS_OK;
+    if (element.size > ELEMENT_MAX_SIZE)
+        return refuse_element(err);
     return outcome(builder, list_push(&builder->list, LIST_RIGHT, element), err);
 }
 
@@ -71,6 +78,8 @@ static enum status take_set_member(void *context, struct slice member, struct er
     struct value_builder *builder = context;
     if (builder->entry == NULL)
         return STATUS_OK;
+    if (member.size > ELEMENT_MAX_SIZE)
+        return refuse_element(err);
     struct set *set = &builder->set;
     enum status st =
         take_announcement(builder) ? set_expect(set, member, (uint64_t)builder->count) : STATUS_OK;
@@ -88,6 +97,8 @@ static enum status take_hash_field(void *context, struct slice name, struct slic
     struct value_builder *builder = context;
     if (builder->entry == NULL)
         return STATUS_OK;
+    if (MAX_OF(name.size, value.size) > ELEMENT_MAX_SIZE)
+        return refuse_element(err);
     struct staged_element element = {name, value, HASH_NO_EXPIRY};
     if (expires_at != RDB_NONE) {
         if (builder->skips_expired_fields &&
@@ -122,6 +133,8 @@ static enum status take_zset_member(void *context, struct slice member, double s
     struct value_builder *builder = context;
     if (builder->entry == NULL)
         return STATUS_OK;
+    if (member.size > ELEMENT_MAX_SIZE)
+        return refuse_element(err);
     bool added = false;
     enum status st = STATUS_OK;
     if (take_announcement(builder))

@@ -32,7 +32,7 @@ static enum status reply_repeating(struct call *call, const struct random_items 
     size_t start = reply_mark(call->reply);
     for (uint64_t drawn = 1; drawn <= count; drawn++) {
         enum status st = items->reply_at(call, items->collection, draw_rank(call, items->total));
-        if (st != STATUS_OK)
+        if (st != STATUS_OK || call->reply->overflowed)
             return st;
         uint64_t size = reply_mark(call->reply) - start;
         if (size > limit || (drawn == SAMPLE_SIZE && size / drawn > limit / count))
@@ -48,7 +48,7 @@ static enum status reply_distinct(struct call *call, const struct random_items *
     read_in_line(call);
     struct shuffle shuffle = shuffle_make(&call->keyspace->random, items->total);
     enum status st = STATUS_OK;
-    for (uint64_t i = 0; i < count && st == STATUS_OK; i++) {
+    for (uint64_t i = 0; i < count && st == STATUS_OK && !call->reply->overflowed; i++) {
         uint64_t rank = count == items->total ? i : shuffle_at(&shuffle, i);
         st = items->reply_at(call, items->collection, rank);
     }

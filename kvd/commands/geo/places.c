@@ -27,8 +27,9 @@ COMMAND(cmd_geoadd, "geoadd", .arity = -5, .flags = CMD_WRITE | CMD_DENYOOM, .ac
 
 static enum status reply_geohash(struct reply *reply, struct geo_point point)
 {
-    geohash_text(reply_bulk_space(reply, GEOHASH_TEXT_SIZE), point);
-    return STATUS_OK;
+    char text[GEOHASH_TEXT_SIZE];
+    geohash_text(text, point);
+    return reply_bulk(reply, slice_of(text, sizeof text));
 }
 
 static enum status reply_each_place(struct call *call,

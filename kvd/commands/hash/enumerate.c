@@ -29,6 +29,8 @@ static enum status reply_fields(struct call *call, struct hash_cursor cursor, un
         if (filter != NULL && !scan_matches(filter, field.name))
             continue;
         reply_field(call, &field, parts);
+        if (call->reply->overflowed)
+            return STATUS_INVALID;
         ++*count;
     }
     return st == STATUS_NOT_FOUND ? STATUS_OK : st;

@@ -2,6 +2,7 @@
 #include "kvd/acl/verdict.h"
 #include "kvd/client/client.h"
 #include "kvd/config/notify_class.h"
+#include "kvd/config/settings.h"
 #include "kvd/dispatch/arguments.h"
 #include "kvd/dispatch/services.h"
 #include "kvd/execute/executor.h"
@@ -309,10 +310,11 @@ static enum status produce(struct sort *sort, struct reply *out)
                                         text_of(sort, item->element), &value);
         if (st != STATUS_OK && st != STATUS_NOT_FOUND)
             return st;
-        if (st == STATUS_OK)
-            reply_bulk(out, value);
-        else
-            reply_null(out);
+        if (st == STATUS_OK && sort->store != NULL && value.size > ELEMENT_MAX_SIZE)
+            return call_fail(sort->call, "ERR an element is larger than " ELEMENT_MAX_TEXT);
+        st = st == STATUS_OK ? reply_bulk(out, value) : reply_null(out);
+        if (st != STATUS_OK)
+            return st;
     }
     return STATUS_OK;
 }
@@ -347,7 +349,9 @@ static enum status store_result(struct call *call, struct slice key, struct slic
 static enum status run_sort(struct call *call, bool may_store)
 {
     struct sort sort = {.call = call, .count = -1};
-    struct reply result = {0};
+    /* A logged write was allowed in its day, whatever the setting is now. */
+    struct reply result = {
+        .limit = call->keyspace->replaying ? 0 : (size_t)call->settings->max_reply_size};
     enum status st = read_options(&sort, may_store);
     if (st == STATUS_OK)
         st = gather(&sort);
@@ -355,6 +359,8 @@ static enum status run_sort(struct call *call, bool may_store)
         st = order_items(&sort);
     if (st == STATUS_OK)
         st = produce(&sort, sort.store != NULL ? &result : call->reply);
+    if (result.overflowed)
+        st = call_fail(call, "ERR the result is larger than 'max-reply-size'");
     if (st == STATUS_OK && sort.store != NULL)
         st = store_result(call, *sort.store, buffer_slice(&result.out));
     buffer_free(&result.out);

@@ -26,8 +26,10 @@ enum status reply_elements(struct reply *reply, struct list *list, enum list_end
     struct list_cursor cursor = list_walk(list, from, skip, count);
     struct slice element;
     enum status status;
-    while ((status = list_next(&cursor, &element)) == STATUS_OK)
-        reply_bulk(reply, element);
+    while ((status = list_next(&cursor, &element)) == STATUS_OK) {
+        if (reply_bulk(reply, element) != STATUS_OK)
+            return STATUS_INVALID;
+    }
     return status == STATUS_NOT_FOUND ? STATUS_OK : status;
 }
 

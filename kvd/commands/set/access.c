@@ -25,7 +25,9 @@ enum status reply_all_members(struct call *call, struct set *set)
     struct set_cursor cursor = set_walk(set);
     struct slice member;
     enum status st;
-    while ((st = set_next(&cursor, &member)) == STATUS_OK)
-        reply_bulk(call->reply, member);
+    while ((st = set_next(&cursor, &member)) == STATUS_OK) {
+        if (reply_bulk(call->reply, member) != STATUS_OK)
+            return STATUS_INVALID;
+    }
     return st == STATUS_NOT_FOUND ? STATUS_OK : st;
 }

@@ -25,6 +25,8 @@ enum status reply_stream_entries(struct reply *reply, struct tree_cursor *cursor
         if (st != STATUS_OK)
             return st;
         reply_stream_entry(reply, entry);
+        if (reply->overflowed)
+            return STATUS_INVALID;
     }
     return STATUS_OK;
 }

@@ -7,7 +7,8 @@
 enum status reply_string_range(struct reply *reply, const struct entry *entry,
                                struct index_range range)
 {
-    return string_read(entry, range.first, range.count, reply_bulk_space(reply, range.count));
+    char *to = reply_bulk_space(reply, range.count);
+    return to != NULL ? string_read(entry, range.first, range.count, to) : STATUS_INVALID;
 }
 
 struct index_range clamped_range_of(int64_t start, int64_t end, uint64_t length)

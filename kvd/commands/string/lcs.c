@@ -73,7 +73,10 @@ static bool previous_match(const struct alignment *alignment, struct match *matc
 
 static enum status reply_subsequence(struct reply *reply, const struct alignment *alignment)
 {
-    char *end = reply_bulk_space(reply, alignment->length) + alignment->length;
+    char *end = reply_bulk_space(reply, alignment->length);
+    if (end == NULL)
+        return STATUS_INVALID;
+    end += alignment->length;
     for (struct match match = end_of(alignment); previous_match(alignment, &match);) {
         end -= match.size;
         memcpy(end, alignment->a.data + match.in_a, match.size);

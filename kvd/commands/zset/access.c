@@ -86,7 +86,10 @@ enum status reply_members(struct reply *reply, struct zset_cursor cursor, enum m
     reply_members_header(reply, cursor.items.remaining, shape);
     struct zset_item item;
     enum status st;
-    while ((st = zset_next(&cursor, &item)) == STATUS_OK)
+    while ((st = zset_next(&cursor, &item)) == STATUS_OK) {
         reply_member(reply, item, shape);
+        if (reply->overflowed)
+            return STATUS_INVALID;
+    }
     return st == STATUS_NOT_FOUND ? STATUS_OK : st;
 }

@@ -30,8 +30,11 @@ static enum status pop(struct call *call, struct zset_key *key, bool highest, ui
     struct zset_cursor cursor = zset_walk(&key->zset, span, highest);
     struct zset_item item;
     enum status st;
-    while ((st = zset_next(&cursor, &item)) == STATUS_OK)
+    while ((st = zset_next(&cursor, &item)) == STATUS_OK) {
         reply_member(call->reply, item, shape);
+        if (call->reply->overflowed)
+            return STATUS_INVALID;
+    }
     if (st == STATUS_NOT_FOUND)
         st = zset_remove_span(&key->zset, span);
     if (st == STATUS_OK && count != 0)
