@@ -80,6 +80,7 @@ void client_destroy(struct client *client)
     clients->reply_memory -= client->reply_memory;
     buffer_free(&client->input);
     buffer_free(&client->reply.out);
+    buffer_free(&client->draft.out);
     buffer_free(&client->pushes.out);
     free(client->name);
     free(client->library_name);

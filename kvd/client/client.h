@@ -88,6 +88,7 @@ struct client {
     struct store_watch watch;
     void (*finish)(struct client *client);
     uint64_t finish_argument;
+    struct reply draft; /* what is known of it so far */
 
     uint64_t id;
     char *name; /* these three may be NULL */

@@ -52,6 +52,10 @@ enum status config_set(struct config *config, const struct slice *pairs, size_t 
 enum status config_set_primary(struct config *config, struct slice host, struct slice port,
                                struct error *err);
 
+/* Takes over the store's keyspaces as the value of `keyspace`, for config_get() and
+ * config_rewrite(). */
+void config_take_keyspaces(struct config *config, keyspace_definitions keyspaces);
+
 /* Whether the setting's value must be kept out of SLOWLOG and MONITOR. */
 bool config_is_sensitive(struct slice name);
 

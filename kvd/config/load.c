@@ -108,6 +108,9 @@ static enum status assign(const struct reading *reading, struct value_input inpu
     if (!setting->type->is_list && input.count != 1)
         return error_set(err, STATUS_INVALID,
                          "wrong number of arguments: it takes one, and has %zu", input.count);
+    if (setting->type->needs_words && input.count == 0)
+        return error_set(err, STATUS_INVALID, "wrong number of arguments: it takes %s",
+                         setting->type->syntax);
     if (strcmp(setting->name, "user") == 0 && input.count > 0 && reading->name != NULL &&
         reading->depth == 0)
         forget_included_user(reading, input.words[0]);
@@ -270,7 +273,7 @@ enum status config_load_stdin(struct config *config, struct error *err)
 enum status config_load_flag(struct config *config, const struct slice *words, size_t count,
                              struct error *err)
 {
-    static const char origin[] = "command line";
+    static const char origin[] = FLAG_ORIGIN;
     struct reading reading = {.config = config};
     enum status st = load_words(&reading, origin, words, count, err);
     if (st != STATUS_OK)

@@ -84,11 +84,14 @@ static void write_list(struct rewrite *rewrite, const struct setting *setting, s
         write_line(rewrite, setting->name, &SLICE(""), 1); /* discards the included lines */
 
     struct line_words split = {0};
-    (void)line_words_split(&split, value); /* a list's words hold no quotes */
-    size_t count = split.words.count;
-    size_t per_line = setting->type->words_per_line != 0 ? setting->type->words_per_line : count;
-    for (size_t i = 0; i < count; i += per_line)
-        write_line(rewrite, setting->name, split.words.items + i, per_line);
+    for (struct source_line line; source_next_line(&value, &line);) {
+        (void)line_words_split(&split, line.text); /* a formatted value's quotes balance */
+        size_t count = split.words.count;
+        size_t per_line =
+            setting->type->words_per_line != 0 ? setting->type->words_per_line : count;
+        for (size_t i = 0; i < count; i += per_line)
+            write_line(rewrite, setting->name, split.words.items + i, per_line);
+    }
     line_words_free(&split);
 }
 

@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "base/slice.h"
+#include "kvd/config/keyspace_definition.h"
 #include "storage/work/read_method.h"
 
 struct word_list {
@@ -178,6 +179,7 @@ struct settings { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     bool rdbcompression;
     bool rdbchecksum;
     char *restore_from; /* absolute, or empty */
+    keyspace_definitions keyspace;
     enum read_method cold_reads;
     int64_t value_page_size;
 

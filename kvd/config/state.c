@@ -188,6 +188,12 @@ const char *config_file_path(const struct config *config)
     return config->file_path;
 }
 
+void config_take_keyspaces(struct config *config, keyspace_definitions keyspaces)
+{
+    keyspace_definitions_free(&config->settings.keyspace);
+    config->settings.keyspace = keyspaces;
+}
+
 void config_take_notes(struct config *config, config_note_fn *visit, void *context)
 {
     for (size_t i = 0; i < setting_count; i++) {

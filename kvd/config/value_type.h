@@ -14,6 +14,8 @@ union value {
     void *aligned;
 };
 
+#define FLAG_ORIGIN "command line"
+
 struct value_input {
     const struct setting *setting;
     const struct slice *words; /* exactly one, unless the type is a list */
@@ -27,7 +29,8 @@ typedef void value_format_fn(const struct setting *setting, const void *value, s
 struct value_type {
     const char *syntax; /* for the manual; NULL where the range or the choices say it */
     size_t size;
-    bool is_list;          /* of words that hold no white space, unless it is a DIRECTIVE */
+    bool is_list;          /* of words that hold no white space, if CONFIG SET can set it */
+    bool needs_words;      /* an empty list must be spelled "" */
     bool accumulates;      /* at start, a further line adds to the value */
     size_t words_per_line; /* in a rewritten file; 0 puts all on one */
 
@@ -67,6 +70,9 @@ void directive_free(struct directive *directive);
 
 /* `path` if it is absolute, else `base_dir`/`path`. The caller frees it. */
 char *path_from(const char *base_dir, struct slice path);
+
+/* keyspace_type.c */
+extern const struct value_type type_keyspaces; /* keyspace_definitions */
 
 /* list_types.c */
 extern const struct value_type type_save_points;   /* struct save_points */

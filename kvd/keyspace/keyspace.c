@@ -9,6 +9,7 @@
 #include "kvd/keyspace/entry.h"
 #include "kvd/keyspace/observer.h"
 #include "resp/request.h"
+#include "storage/partition.h"
 
 /* ---- The catalog. Format: docs/file-format.md, "Catalog". ---- */
 
@@ -22,6 +23,16 @@ void keyspace_write_catalog(const struct keyspace *keyspace, struct buffer *cata
         encode_sized(catalog, buffer_slice(&keyspace->notes[i]));
 }
 
+/* What would be lost with the table, or NULL. */
+static const char *contents_of(struct store *store, uint32_t id)
+{
+    if (table_committed_rows(store, id) > 0)
+        return "keys";
+    const struct table *table = table_open(store, id);
+    bool is_named = table_partition_count(table) > 1 || table_partition(table, 0).name.size > 0;
+    return is_named ? "a keyspace" : NULL;
+}
+
 static enum status read_catalog(struct keyspace *keyspace, struct slice catalog, struct error *err)
 {
     struct decoder in = {.rest = catalog};
@@ -30,10 +41,13 @@ static enum status read_catalog(struct keyspace *keyspace, struct slice catalog,
         uint32_t id = (uint32_t)decode_varint(&in);
         if (i < (uint64_t)keyspace->db_count) {
             keyspace->dbs[i].table = table_open(keyspace->store, id);
-        } else if (table_committed_rows(keyspace->store, id) > 0) {
+            continue;
+        }
+        const char *contents = contents_of(keyspace->store, id);
+        if (contents != NULL) {
             error_format(err, STATUS_INVALID,
-                         "the store has keys in database %" PRIu64 ", but `databases` is %d", i,
-                         keyspace->db_count);
+                         "the store has %s in database %" PRIu64 ", but `databases` is %d",
+                         contents, i, keyspace->db_count);
             err->hint = "Raise `databases`.";
             return STATUS_INVALID;
         }

@@ -9,6 +9,7 @@
 #include "kvd/commands/connection/client.h"
 #include "kvd/config/config.h"
 #include "kvd/eviction/eviction.h"
+#include "kvd/keyspace/named.h"
 #include "kvd/pubsub/pubsub.h"
 #include "kvd/replication/replication.h"
 #include "kvd/scripting/scripting.h"
@@ -142,6 +143,8 @@ enum status server_open(struct server *server, struct config *config, struct log
         return st;
     open_features(server);
     st = server_recover(server, err);
+    if (st == STATUS_OK)
+        st = named_follow_settings(&server->keyspace, log, err);
     if (st == STATUS_OK)
         st = server_import(server, err);
     if (st != STATUS_OK)

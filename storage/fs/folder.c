@@ -73,7 +73,7 @@ enum status folder_sync_parent(const struct folder *folder, struct error *err)
 
 static char *path_of(const struct folder *folder, uint64_t number, const char *suffix)
 {
-    return xasprintf("%s/%06" PRIu64 "%s", folder->path, number, suffix);
+    return xasprintf("%s/" FILE_NUMBER_FORMAT "%s", folder->path, number, suffix);
 }
 
 enum status folder_open_file(const struct folder *folder, uint64_t number, const char *suffix,

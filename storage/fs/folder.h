@@ -2,9 +2,12 @@
 #ifndef STORAGE_FS_FOLDER_H
 #define STORAGE_FS_FOLDER_H
 
+#include <inttypes.h>
+
 #include "base/vector.h"
 #include "storage/fs/fs.h"
 
+#define FILE_NUMBER_FORMAT "%06" PRIu64
 #define SEGMENT_SUFFIX ".seg"
 #define LOG_SUFFIX ".log"
 

@@ -5,6 +5,7 @@
 #include "kvd/dispatch/call.h"
 #include "kvd/dispatch/services.h"
 #include "kvd/dispatch/table.h"
+#include "kvd/keyspace/named.h"
 #include "kvd/process/memory.h"
 #include "kvd/process/notes.h"
 #include "kvd/snapshot/saver.h"
@@ -33,6 +34,7 @@ COMMAND(cmd_get, "config|get", .arity = -3, .flags = CONFIG_FLAGS, .since = "2.0
 {
     size_t mark = reply_mark(call->reply);
     struct listing listing = {.reply = call->reply};
+    config_take_keyspaces(call->services->config, named_list(call->services->keyspace));
     config_get(call->services->config, call->argv + 2, call->argc - 2, list_setting, &listing);
     return reply_map_at(call->reply, mark, listing.count);
 }
@@ -60,6 +62,7 @@ COMMAND(cmd_rewrite, "config|rewrite", .arity = 2, .flags = CONFIG_FLAGS, .tips 
     struct config *config = call->services->config;
     if (config_file_path(config)[0] == '\0')
         return call_fail(call, "ERR The server is running without a config file");
+    config_take_keyspaces(config, named_list(call->services->keyspace));
     struct error err;
     if (acl_rewrite_config(call->services->acl, config, &err) != STATUS_OK) {
         log_error(call->services->log, &err);

@@ -1,28 +1,44 @@
 /* kvd's own commands, which show the engine at work. */
-#include "kvd/client/client.h"
 #include "kvd/dispatch/call.h"
+#include "kvd/keyspace/named.h"
+#include "storage/fs/folder.h"
 
-#define MAINTENANCE (CMD_ADMIN | CMD_NOSCRIPT | CMD_NO_MULTI)
-
-static void reply_done(struct client *client)
-{
-    reply_ok(&client->reply);
-}
-
-COMMAND(cmd_commit, "kvd.commit", .arity = 1, .flags = MAINTENANCE,
+COMMAND(cmd_commit, "kvd.commit", .arity = 1, .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_NO_MULTI,
         .summary = "Flush all changes and give the new version's number")
 {
     return call_defer(call, store_commit_then, call_reply_result, 0);
 }
 
-COMMAND(cmd_compact, "kvd.compact", .arity = 1, .flags = MAINTENANCE,
-        .summary = "Commit, then rewrite the store without its dead rows")
+static void reply_file_name(struct reply *reply, uint64_t segment)
 {
-    return call_defer(call, store_compact_then, reply_done, 0);
+    char *name = xasprintf(FILE_NUMBER_FORMAT SEGMENT_SUFFIX, segment);
+    reply_bulk_string(reply, name);
+    free(name);
+}
+
+enum {
+    PLACE_FIELDS = 5
+};
+
+static void reply_place_fields(struct reply *reply, const struct row_location *location)
+{
+    reply_bulk_string(reply, "rowset");
+    reply_integer(reply, (int64_t)location->rowset);
+    reply_bulk_string(reply, "segment");
+    reply_integer(reply, (int64_t)location->segment);
+    reply_bulk_string(reply, "row");
+    reply_integer(reply, location->row);
+    reply_bulk_string(reply, "kind");
+    reply_bulk_string(reply, location->in_log ? "log" : "base");
+    reply_bulk_string(reply, "files");
+    reply_array(reply, 1 + location->delta_count);
+    reply_file_name(reply, location->segment);
+    for (size_t i = 0; i < location->delta_count; i++)
+        reply_file_name(reply, location->deltas[i]);
 }
 
 COMMAND(cmd_locate, "kvd.locate", .arity = 2, .flags = CMD_READONLY, .acl = ACL_KEYSPACE,
-        .keys = {KEY_AT(1, KEY_RO)}, .summary = "Tell the rowset, segment and row that hold a key")
+        .keys = {KEY_AT(1, KEY_RO)}, .summary = "Tell the keyspace, mode and files that hold a key")
 {
     struct entry entry;
     enum status st = db_lookup(call->db, call->argv[1], LOOKUP_PEEK, &entry);
@@ -36,16 +52,15 @@ COMMAND(cmd_locate, "kvd.locate", .arity = 2, .flags = CMD_READONLY, .acl = ACL_
         return st;
 
     struct reply *reply = call->reply;
-    reply_map(reply, location.flushed ? 4 : 1);
+    struct keyspace_definition keyspace = named_definition(named_of_key(call->db, call->argv[1]));
+    reply_map(reply, 3 + (location.flushed ? PLACE_FIELDS : 0));
+    reply_bulk_string(reply, "keyspace");
+    reply_bulk(reply, keyspace.name);
+    reply_bulk_string(reply, "mode");
+    reply_bulk_string(reply, write_mode_name(keyspace.mode));
     reply_bulk_string(reply, "flushed");
     reply_integer(reply, location.flushed);
-    if (location.flushed) {
-        reply_bulk_string(reply, "rowset");
-        reply_integer(reply, (int64_t)location.rowset);
-        reply_bulk_string(reply, "segment");
-        reply_integer(reply, (int64_t)location.segment);
-        reply_bulk_string(reply, "row");
-        reply_integer(reply, location.row);
-    }
+    if (location.flushed)
+        reply_place_fields(reply, &location);
     return STATUS_OK;
 }

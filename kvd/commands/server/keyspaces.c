@@ -1,0 +1,190 @@
+/* KVD.KEYSPACE and KVD.COMPACT. A change of keyspaces is not logged, so its reply waits for a
+ * commit. It changes no data, so a replica may make it. */
+#include <math.h>
+
+#include "kvd/client/client.h"
+#include "kvd/dispatch/call.h"
+#include "kvd/keyspace/named.h"
+
+#define DEFERRED (CMD_NOSCRIPT | CMD_NO_MULTI)
+#define MAINTENANCE (CMD_ADMIN | CMD_STALE | DEFERRED)
+
+enum {
+    MAX_QUOTED_NAME = 128
+};
+
+static bool arg_keyspace(struct call *call, struct slice name, struct named_keyspace *named)
+{
+    if (named_find(call->db, name, named))
+        return true;
+    call_set_error(call, "ERR no such keyspace '%.*s'",
+                   SLICE_ARGS(slice_head(name, MAX_QUOTED_NAME)));
+    return false;
+}
+
+static bool arg_defined_keyspace(struct call *call, struct slice name, struct named_keyspace *named)
+{
+    if (!arg_keyspace(call, name, named))
+        return false;
+    if (!named_is_default(*named))
+        return true;
+    call_set_error(call, "ERR the default keyspace cannot be altered or dropped; to give a whole "
+                         "database a mode, create a keyspace with no prefix");
+    return false;
+}
+
+static void reply_done(struct client *client)
+{
+    reply_ok(&client->reply);
+}
+
+COMMAND(cmd_compact, "kvd.compact", .arity = -1, .flags = MAINTENANCE,
+        .summary = "Commit, then rewrite the store or one keyspace without its dead rows")
+{
+    if (call->argc > 2)
+        return call_fail_arity(call);
+    if (call->argc == 1)
+        return call_defer(call, store_compact_then, reply_done, 0);
+    struct named_keyspace named;
+    if (!arg_keyspace(call, call->argv[1], &named))
+        return STATUS_INVALID;
+    table_compact_partition_then(named.db->table, named.partition, call_watch(call, reply_done));
+    return STATUS_OK;
+}
+
+/* ---- Changing ---- */
+
+COMMAND_GROUP(cmd_keyspace, "kvd.keyspace", .summary = "Choose write modes by database and prefix");
+
+COMMAND(cmd_create, "kvd.keyspace|create", .arity = -7, .flags = MAINTENANCE, .acl = ACL_KEYSPACE,
+        .summary = "Give a database, or a prefix in it, a name and a write mode",
+        .usage = "<name> DB <db> [PREFIX <prefix>] MODE <mow|mor|cow|delta>")
+{
+    struct keyspace_definition definition;
+    struct error err;
+    if (keyspace_definition_parse(call->argv + 2, call->argc - 2, &definition, &err) != STATUS_OK ||
+        named_create(call->keyspace, &definition, &err) != STATUS_OK)
+        return call_fail(call, "ERR %s", err.message);
+    return call_defer(call, store_commit_then, reply_done, 0);
+}
+
+COMMAND(cmd_alter, "kvd.keyspace|alter", .arity = 5, .flags = MAINTENANCE, .acl = ACL_KEYSPACE,
+        .summary = "Change a keyspace's mode, and convert its files in the background",
+        .usage = "<name> MODE <mow|mor|cow|delta>")
+{
+    if (!slice_is(call->argv[3], "mode"))
+        return call_fail_syntax(call);
+    enum write_mode mode;
+    struct error err;
+    if (write_mode_parse(call->argv[4], &mode, &err) != STATUS_OK)
+        return call_fail(call, "ERR %s", err.message);
+    struct named_keyspace named;
+    if (!arg_defined_keyspace(call, call->argv[2], &named))
+        return STATUS_INVALID;
+    named_set_mode(named, mode);
+    return call_defer(call, store_commit_then, reply_done, 0);
+}
+
+COMMAND(cmd_drop, "kvd.keyspace|drop", .arity = 3, .flags = MAINTENANCE, .acl = ACL_KEYSPACE,
+        .summary = "Give a keyspace's keys back to the one around it", .usage = "<name>")
+{
+    struct named_keyspace named;
+    if (!arg_defined_keyspace(call, call->argv[2], &named))
+        return STATUS_INVALID;
+    table_drop_partition(named.db->table, named.partition);
+    return call_defer(call, store_commit_then, reply_done, 0);
+}
+
+/* ---- Asking ---- */
+
+enum {
+    DEFINITION_FIELDS = 4,
+    STATS_FIELDS = 11,
+};
+
+static void reply_count_field(struct reply *reply, const char *name, uint64_t count)
+{
+    reply_bulk_string(reply, name);
+    reply_integer(reply, (int64_t)count);
+}
+
+/* Cut to three places, so that a share reads 1 only when it is. */
+static void reply_ratio_field(struct reply *reply, const char *name, double over, double under)
+{
+    reply_bulk_string(reply, name);
+    reply_double(reply, under > 0 ? floor(1000 * over / under) / 1000 : 0);
+}
+
+static void reply_definition_fields(struct reply *reply, struct keyspace_definition definition)
+{
+    reply_bulk_string(reply, "name");
+    reply_bulk(reply, definition.name);
+    reply_count_field(reply, "db", (uint64_t)definition.db);
+    reply_bulk_string(reply, "prefix");
+    reply_bulk(reply, definition.prefix);
+    reply_bulk_string(reply, "mode");
+    reply_bulk_string(reply, write_mode_name(definition.mode));
+}
+
+static void reply_stats_fields(struct reply *reply, struct partition_stats stats)
+{
+    reply_count_field(reply, "live_bytes", stats.live_bytes);
+    reply_count_field(reply, "file_bytes", stats.file_bytes);
+    reply_count_field(reply, "files", stats.row_files + stats.log_files + stats.delta_files);
+    reply_count_field(reply, "base_files", stats.row_files);
+    reply_count_field(reply, "log_files", stats.log_files);
+    reply_count_field(reply, "delta_files", stats.delta_files);
+    reply_count_field(reply, "cold_reads", stats.misses);
+    reply_ratio_field(reply, "read_amplification", (double)stats.reads, (double)stats.misses);
+    reply_count_field(reply, "written_bytes", stats.written_bytes);
+    reply_ratio_field(reply, "write_amplification", (double)stats.written_bytes,
+                      (double)stats.flushed_bytes);
+    reply_ratio_field(reply, "conversion", stats.conversion, 1);
+}
+
+COMMAND(cmd_list, "kvd.keyspace|list", .arity = 2, .flags = CMD_STALE, .acl = ACL_KEYSPACE,
+        .summary = "List the keyspaces that have been defined")
+{
+    keyspace_definitions list = named_list(call->keyspace);
+    reply_array(call->reply, list.count);
+    for (size_t i = 0; i < list.count; i++) {
+        reply_map(call->reply, DEFINITION_FIELDS);
+        reply_definition_fields(call->reply, list.items[i]);
+    }
+    keyspace_definitions_free(&list);
+    return STATUS_OK;
+}
+
+COMMAND(cmd_of, "kvd.keyspace|of", .arity = 3, .flags = CMD_STALE | CMD_FAST, .acl = ACL_KEYSPACE,
+        .summary = "Name the keyspace that a key has, or would have", .usage = "<key>")
+{
+    return reply_bulk(call->reply, named_definition(named_of_key(call->db, call->argv[2])).name);
+}
+
+/* Puts the count into the draft, at the offset in `finish_argument`. */
+static void finish_info(struct client *client)
+{
+    struct slice draft = buffer_slice(&client->draft.out);
+    buffer_append(&client->reply.out, slice_head(draft, client->finish_argument));
+    reply_count_field(&client->reply, "keys", client->watch.result);
+    buffer_append(&client->reply.out, slice_after(draft, client->finish_argument));
+    buffer_free(&client->draft.out);
+}
+
+/* The reply is drafted now, as the keyspace may be gone by the time its keys are counted. */
+COMMAND(cmd_info, "kvd.keyspace|info", .arity = 3, .flags = CMD_STALE | DEFERRED,
+        .acl = ACL_KEYSPACE, .summary = "Give a keyspace's mode, size and costs", .usage = "<name>")
+{
+    struct named_keyspace named;
+    if (!arg_keyspace(call, call->argv[2], &named))
+        return STATUS_INVALID;
+    struct reply *draft = &call->client->draft;
+    reply_rewind(draft, 0);
+    draft->resp3 = call->reply->resp3;
+    reply_map(draft, DEFINITION_FIELDS + 1 + STATS_FIELDS);
+    reply_definition_fields(draft, named_definition(named));
+    call->client->finish_argument = reply_mark(draft);
+    reply_stats_fields(draft, table_partition_stats(named.db->table, named.partition));
+    table_count_partition_then(named.db->table, named.partition, call_watch(call, finish_info));
+    return STATUS_OK;
+}
