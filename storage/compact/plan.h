@@ -2,6 +2,7 @@
 #ifndef STORAGE_COMPACT_PLAN_H
 #define STORAGE_COMPACT_PLAN_H
 
+#include "storage/index/indexers.h"
 #include "storage/version/view.h"
 
 enum plan_kind {
@@ -42,6 +43,7 @@ struct plan_terms {
     enum eagerness eagerness;
     /* If this is not 0, no waste is tolerated in the segments with lower ids. */
     uint64_t horizon;
+    struct indexer_set *indexers;
 };
 
 /* Less than this is not worth a thought. */
@@ -75,6 +77,12 @@ void plan_unpatching(const struct view_partition *partition, const struct plan_t
 /* Merges logs, or deltas, once there are more than `tolerated` runs or several tiny ones. */
 void plan_tier(const struct view_partition *partition, enum run_kind kind, size_t tolerated,
                const struct plan_terms *terms, struct plan *plan);
+
+/* ---- plan_indexing.c ---- */
+
+/* Rewrites segments that lack an index of their table's. */
+void plan_indexing(const struct view_partition *partition, const struct plan_terms *terms,
+                   struct plan *plan);
 
 /* ---- plan_groups.c ---- */
 

@@ -172,7 +172,8 @@ static bool step_is_due(const struct compactor *compactor, enum eagerness eagern
     if (compactor->terms.horizon != 0)
         return true;
     bool settled = compactor->settled_revision == store->view->version->revision &&
-                   compactor->settled_eagerness >= eagerness;
+                   compactor->settled_eagerness >= eagerness &&
+                   compactor->terms.indexers == store->supply.indexers.current;
     return !settled && store->now >= compactor->retry_at;
 }
 
@@ -192,6 +193,10 @@ void compactor_maintain(struct store *store)
         return;
     compactor->terms.segment_size = store->supply.segment_size;
     compactor->terms.eagerness = eagerness;
+    if (compactor->terms.indexers != store->supply.indexers.current)
+        compactor->settled_revision = UINT64_MAX;
+    indexer_set_unref(compactor->terms.indexers);
+    compactor->terms.indexers = indexers_take(&store->supply.indexers);
     note_backlog(compactor);
     compactor->running = true;
     compactor->was_outdated = false;
@@ -271,5 +276,6 @@ void compactor_destroy(struct compactor *compactor)
     finish_watches(&compactor->awaiting_run, &err);
     finish_watches(&compactor->in_run, &err);
     plan_free(&compactor->plan);
+    indexer_set_unref(compactor->terms.indexers);
     free(compactor);
 }

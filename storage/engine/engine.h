@@ -143,6 +143,15 @@ void tables_follow_view(struct store *store);
 bool tables_sweep(struct store *store);
 void tables_free(struct store *store);
 
+/* ---- rows.c ---- */
+
+/* Visits the table's rows and tombstones that are not flushed, until `visit` says false. */
+void table_visit_changes(const struct table *table,
+                         bool (*visit)(void *context, const struct cached_row *row), void *context);
+
+/* Puts a row or tombstone of another store's in a reader's table. */
+void table_copy_change(struct table *table, const struct cached_row *row);
+
 /* ---- counts.c ---- */
 
 /* Before the view of a flushed batch is swapped in. */

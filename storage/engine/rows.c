@@ -122,6 +122,27 @@ static struct cached_row *put_row(struct table *table, const struct row_key *key
     return row;
 }
 
+void table_visit_changes(const struct table *table,
+                         bool (*visit)(void *context, const struct cached_row *row), void *context)
+{
+    LIST_FOR_EACH (at, &table->changes) {
+        const cached_row_list *rows = &CONTAINER_OF(at, struct changes, table_link)->rows;
+        for (size_t i = 0; i < rows->count; i++) {
+            if (rows->items[i]->indexed && !visit(context, rows->items[i]))
+                return;
+        }
+    }
+}
+
+void table_copy_change(struct table *table, const struct cached_row *row)
+{
+    struct row from = cached_row_view(row);
+    struct row_key key = {from.key, cached_row_digest(row)};
+    struct row_shape shape = {from.payload.size, .due = from.due, .tag = from.tag,
+                              .known_absent = true};
+    slice_copy(put_row(table, &key, NULL, &shape)->bytes + from.key.size, from.payload);
+}
+
 /* ---- Lending ---- */
 
 static void hold_row(struct store *store, struct cached_row *row)

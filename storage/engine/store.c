@@ -6,6 +6,7 @@
 #include "storage/engine/logging.h"
 #include "storage/engine/succession.h"
 #include "storage/format/page_digest.h"
+#include "storage/index.h"
 
 #define DEFAULT_SEGMENT_SIZE (32 * MIB)
 #define BITMAP_CACHE_SIZE (8 * MIB)
@@ -74,6 +75,7 @@ static struct store *store_create(size_t cache_limit)
     struct store *store = xcalloc(1, sizeof *store);
     cache_init(&store->cache, MAX_OF(cache_limit, SMALLEST_CACHE));
     link_init(&store->dropped_tables);
+    indexers_init(&store->supply.indexers);
     finder_tally(&store->finder, &store->disk_reads);
     store->open = batch_create(1);
     return store;
@@ -144,9 +146,9 @@ enum status store_open(const struct store_options *options, struct store **out, 
 struct store *store_open_reader(struct store *store, size_t cache_limit)
 {
     struct store *reader = store_create(cache_limit);
-    reader->parent = store;
+    reader->parent = store_root(store);
     start_from(reader, store->view);
-    deletes_pin(store->deletes, reader->view->version->revision);
+    deletes_pin(reader->parent->deletes, reader->view->version->revision);
     return reader;
 }
 
@@ -184,6 +186,7 @@ void store_close(struct store *store)
     batch_free(store->open);
     tables_free(store);
     cache_destroy(&store->cache);
+    indexers_free(&store->supply.indexers);
     finder_clear(&store->finder);
     buffer_free(&store->patch_scratch);
     block_free(&store->fetched_block);
@@ -258,6 +261,11 @@ struct error *store_error(struct store *store)
 void store_set_cache_limit(struct store *store, size_t limit)
 {
     store->cache.limit = MAX_OF(limit, SMALLEST_CACHE);
+}
+
+void store_set_indexers(struct store *store, struct indexer *const *indexers, size_t count)
+{
+    indexers_replace(&store->supply.indexers, indexers, count);
 }
 
 void store_empty_cache(struct store *store)

@@ -52,6 +52,11 @@ void bitmap_add(struct bitmap *bitmap, uint32_t row)
     roaring_bitmap_add(bitmap->rows, row);
 }
 
+void bitmap_add_many(struct bitmap *bitmap, const uint32_t *rows, size_t count)
+{
+    roaring_bitmap_add_many(bitmap->rows, count, rows);
+}
+
 void bitmap_add_range(struct bitmap *bitmap, uint32_t first, uint32_t end)
 {
     if (first < end)
@@ -68,6 +73,14 @@ void bitmap_remove_all(struct bitmap *bitmap, const struct bitmap *other)
 {
     if (other != NULL)
         roaring_bitmap_andnot_inplace(bitmap->rows, other->rows);
+}
+
+void bitmap_keep_common(struct bitmap *bitmap, const struct bitmap *other)
+{
+    if (other != NULL)
+        roaring_bitmap_and_inplace(bitmap->rows, other->rows);
+    else
+        roaring_bitmap_clear(bitmap->rows);
 }
 
 void bitmap_keep_below(struct bitmap *bitmap, uint32_t end)

@@ -16,9 +16,11 @@ struct bitmap *bitmap_ref(struct bitmap *bitmap);
 void bitmap_unref(struct bitmap *bitmap);
 
 void bitmap_add(struct bitmap *bitmap, uint32_t row);
+void bitmap_add_many(struct bitmap *bitmap, const uint32_t *rows, size_t count);
 void bitmap_add_range(struct bitmap *bitmap, uint32_t first, uint32_t end);
 void bitmap_add_all(struct bitmap *bitmap, const struct bitmap *other);
 void bitmap_remove_all(struct bitmap *bitmap, const struct bitmap *other);
+void bitmap_keep_common(struct bitmap *bitmap, const struct bitmap *other);
 void bitmap_keep_below(struct bitmap *bitmap, uint32_t end);
 
 /* Picks the smallest representation. For a bitmap that will not change again. */

@@ -37,6 +37,7 @@ enum status plan_compaction(const struct view *view, struct compaction_scope sco
         OVERDUE,
         STRAYS,
         THE_REST,
+        INDEXING,
         ROUNDS
     };
     size_t count = view->version->partitions.count;
@@ -50,6 +51,8 @@ enum status plan_compaction(const struct view *view, struct compaction_scope sco
             continue;
         if (i / count == STRAYS)
             plan_strays(partition, terms, plan);
+        else if (i / count == INDEXING)
+            plan_indexing(partition, terms, plan);
         else if (i / count == THE_REST || mode->is_overdue(partition, terms))
             st = mode->plan(partition, terms, plan, err);
     }

@@ -17,6 +17,7 @@ enum section_kind {
     SECTION_EXPIRING,   /* a bitmap of the rows that count as expiring */
     SECTION_OWNERS,     /* the number, digest and value id of each row that owns pages */
     SECTION_TOMBSTONES, /* a bitmap of them; only in a log */
+    SECTION_INDEX,      /* the label of a secondary index; there may be any number */
     SECTION_COUNT,
 };
 

@@ -1,5 +1,6 @@
 #include "storage/segment/segment.h"
 
+#include "storage/index/part.h"
 #include "storage/segment/layout.h"
 
 /* ---- Opening ---- */
@@ -45,7 +46,9 @@ static bool decode_footer(struct segment *segment, struct slice bytes, struct fo
         uint64_t size = decode_u64(&in);
         if (offset > footer->offset || size > footer->offset - offset)
             return false;
-        if (kind < SECTION_COUNT)
+        if (kind == SECTION_INDEX)
+            VECTOR_PUSH(&segment->indexes, (struct segment_index){.label = {offset, size}});
+        else if (kind < SECTION_COUNT)
             footer->sections[kind] = (struct extent){offset, size};
     }
     (void)decode_u32(&in); /* its own size */
@@ -174,6 +177,20 @@ static enum status read_section(struct segment *segment, enum section_kind kind,
     return st;
 }
 
+static enum status read_label(const struct segment *segment, struct segment_index *index,
+                              struct buffer *scratch, struct error *err)
+{
+    enum status st = read_sealed(segment, index->label, scratch, err);
+    if (st != STATUS_OK)
+        return st;
+    struct decoder in = {.rest = buffer_slice(scratch)};
+    index->directory = decode_extent(&in);
+    if (in.failed)
+        return file_damaged(segment->file, index->label.offset, "its index makes no sense", err);
+    buffer_append(&index->identity, in.rest);
+    return STATUS_OK;
+}
+
 static enum status read_index(struct segment *segment, struct error *err)
 {
     static const enum section_kind resident[] = {SECTION_BLOCKS, SECTION_LOCATOR, SECTION_EXPIRING,
@@ -186,6 +203,8 @@ static enum status read_index(struct segment *segment, struct error *err)
         if (extent.size != 0 || resident[i] == SECTION_BLOCKS)
             st = read_section(segment, resident[i], extent, &scratch, err);
     }
+    for (size_t i = 0; i < segment->indexes.count && st == STATUS_OK; i++)
+        st = read_label(segment, &segment->indexes.items[i], &scratch, err);
     if (st == STATUS_OK && footer.sections[SECTION_LOCATOR].size == 0)
         st = read_addresses(segment, footer.sections[SECTION_DIGESTS], &scratch, err);
     buffer_free(&scratch);
@@ -200,6 +219,9 @@ static void segment_free(struct segment *segment)
     bitmap_unref(segment->expiring);
     bitmap_unref(segment->tombstones);
     VECTOR_FREE(&segment->owners);
+    for (size_t i = 0; i < segment->indexes.count; i++)
+        buffer_free(&segment->indexes.items[i].identity);
+    VECTOR_FREE(&segment->indexes);
     free(segment);
 }
 
@@ -244,10 +266,22 @@ void segment_unref(struct segment *segment)
 
 size_t segment_memory(const struct segment *segment)
 {
-    return sizeof *segment + segment->block_entries.capacity + segment->locator_bytes.capacity +
-           segment->addresses.capacity + bitmap_memory(segment->expiring) +
-           bitmap_memory(segment->tombstones) +
+    size_t labels = segment->indexes.capacity * sizeof(struct segment_index);
+    for (size_t i = 0; i < segment->indexes.count; i++)
+        labels += segment->indexes.items[i].identity.capacity;
+    return sizeof *segment + labels + segment->block_entries.capacity +
+           segment->locator_bytes.capacity + segment->addresses.capacity +
+           bitmap_memory(segment->expiring) + bitmap_memory(segment->tombstones) +
            segment->owners.capacity * sizeof(struct page_owner);
+}
+
+const struct segment_index *segment_find_index(const struct segment *segment, struct slice identity)
+{
+    for (size_t i = 0; i < segment->indexes.count; i++) {
+        if (slice_equal(buffer_slice(&segment->indexes.items[i].identity), identity))
+            return &segment->indexes.items[i];
+    }
+    return NULL;
 }
 
 /* ---- Finding rows ---- */

@@ -25,6 +25,13 @@ struct page_owner {
     uint32_t row;
 };
 
+/* A secondary index. Only this stays in memory; storage/index/ reads the rest. */
+struct segment_index {
+    struct extent label;
+    struct extent directory;
+    struct buffer identity;
+};
+
 struct segment {
     struct locator locator;
     struct digest first, last;
@@ -36,6 +43,7 @@ struct segment {
     struct bitmap *expiring;
     struct bitmap *tombstones;
     VECTOR(struct page_owner) owners;
+    VECTOR(struct segment_index) indexes;
 
     struct array_section digests;
     struct array_section due;
@@ -68,6 +76,10 @@ static inline bool segment_is_unhashed(const struct segment *segment)
 {
     return segment->addresses.size != 0;
 }
+
+/* NULL if it was written without that indexer. */
+const struct segment_index *segment_find_index(const struct segment *segment,
+                                               struct slice identity);
 
 /* The rows that may have this digest. In an unhashed segment, those that do. */
 struct row_range segment_candidates(const struct segment *segment, struct digest digest);

@@ -2,17 +2,22 @@
 
 #include <assert.h>
 
+#include "storage/index/builder.h"
 #include "storage/segment/layout.h"
 #include "storage/segment/reader.h"
 
 enum {
     WRITE_SIZE = 256 * 1024,
+    MOST_BUILDER_MEMORY = 8 * 1024 * 1024,
+    ROWS_PER_MEASUREMENT = 32,
 };
 
 struct segment_writer {
     struct segment_supply *supply;
     segment_list *written;
     bool unhashed;
+    uint32_t table;
+    struct indexer_set *indexers; /* may be NULL */
 
     struct file *file; /* NULL between segments */
     uint64_t id;
@@ -28,6 +33,8 @@ struct segment_writer {
     VECTOR(struct due_item) due;
     struct bitmap *expiring;
     struct bitmap *tombstones;
+    VECTOR(struct index_builder *) builders;
+    size_t builder_memory; /* as last measured */
     struct buffer directory;
     uint32_t section_count;
 };
@@ -57,8 +64,18 @@ struct segment_writer *segment_writer_create(struct segment_supply *supply, bool
     return writer;
 }
 
+void segment_writer_index_for(struct segment_writer *writer, uint32_t table)
+{
+    writer->table = table;
+    writer->indexers = writer->unhashed ? NULL : indexers_take(&writer->supply->indexers);
+}
+
 void segment_writer_destroy(struct segment_writer *writer)
 {
+    for (size_t i = 0; i < writer->builders.count; i++)
+        index_builder_destroy(writer->builders.items[i]);
+    VECTOR_FREE(&writer->builders);
+    indexer_set_unref(writer->indexers);
     file_discard(writer->file);
     buffer_free(&writer->out);
     buffer_free(&writer->block_rows);
@@ -224,12 +241,28 @@ static void add_footer(struct segment_writer *writer)
     seal_from(writer, offset);
 }
 
+static enum status add_secondary_indexes(struct segment_writer *writer, struct error *err)
+{
+    enum status st = STATUS_OK;
+    writer->builder_memory = 0;
+    while (writer->builders.count > 0 && st == STATUS_OK) {
+        struct index_builder *builder = writer->builders.items[--writer->builders.count];
+        struct part_sink sink = {&writer->out, writer->out_offset, writer->id};
+        list_section(writer, SECTION_INDEX, index_builder_write(builder, &sink).offset);
+        index_builder_destroy(builder);
+        st = write_out(writer, err);
+    }
+    return st;
+}
+
 static enum status write_index(struct segment_writer *writer, struct error *err)
 {
     add_resident_sections(writer);
     enum status st = add_array(writer, SECTION_DIGESTS, buffer_slice(&writer->digests), err);
     if (st == STATUS_OK)
         st = add_due_list(writer, err);
+    if (st == STATUS_OK)
+        st = add_secondary_indexes(writer, err);
     if (st != STATUS_OK)
         return st;
     add_footer(writer);
@@ -260,6 +293,7 @@ enum status segment_writer_finish(struct segment_writer *writer, struct error *e
 bool segment_writer_is_full(const struct segment_writer *writer)
 {
     return writer->file != NULL && (writer->row_count >= SEGMENT_MAX_ROWS ||
+                                    writer->builder_memory >= MOST_BUILDER_MEMORY ||
                                     end_offset(writer) >= writer->supply->segment_size);
 }
 
@@ -271,6 +305,28 @@ static enum status make_room(struct segment_writer *writer, size_t row_size, str
     else if (writer->block_rows.size + row_size > BLOCK_TARGET_SIZE)
         st = end_block(writer, err);
     return st == STATUS_OK && writer->file == NULL ? begin_segment(writer, err) : st;
+}
+
+/* A digest makes a good seed, as it comes of the store's secret. */
+static void start_builders(struct segment_writer *writer, struct digest first)
+{
+    for (size_t i = 0; writer->indexers != NULL && i < writer->indexers->count; i++) {
+        const struct indexer *indexer = writer->indexers->items[i];
+        if (indexer->table == writer->table)
+            VECTOR_PUSH(&writer->builders, index_builder_create(indexer, first.low));
+    }
+}
+
+static void feed_builders(struct segment_writer *writer, const struct row *row)
+{
+    bool measures = writer->row_count % ROWS_PER_MEASUREMENT == 0;
+    if (measures)
+        writer->builder_memory = 0;
+    for (size_t i = 0; i < writer->builders.count; i++) {
+        index_builder_add(writer->builders.items[i], row);
+        if (measures)
+            writer->builder_memory += index_builder_memory(writer->builders.items[i]);
+    }
 }
 
 static void index_row(struct segment_writer *writer, struct digest digest, const struct row *row)
@@ -288,6 +344,9 @@ static void index_row(struct segment_writer *writer, struct digest digest, const
         encode_digest(&writer->owners, digest);
         encode_u64(&writer->owners, row_value_id(row));
     }
+    if (writer->row_count == 0)
+        start_builders(writer, digest);
+    feed_builders(writer, row);
     writer->last = digest;
     writer->row_count++;
 }

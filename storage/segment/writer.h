@@ -2,6 +2,7 @@
 #ifndef STORAGE_SEGMENT_WRITER_H
 #define STORAGE_SEGMENT_WRITER_H
 
+#include "storage/index/indexers.h"
 #include "storage/segment/block.h"
 
 /* Bounds the index that is gathered in memory. */
@@ -12,6 +13,7 @@ struct segment_supply {
     const struct folder *folder;
     atomic_size_t segment_size; /* a segment is closed once it has reached this */
     _Atomic uint64_t next_id;
+    struct indexers indexers;
 };
 
 typedef VECTOR(struct segment *) segment_list;
@@ -26,6 +28,9 @@ struct segment_writer;
 /* Each finished segment is synced, though its name is not, and is appended to `written`. */
 struct segment_writer *segment_writer_create(struct segment_supply *supply, bool unhashed,
                                              segment_list *written);
+
+/* Before the first row: gives each segment the indexes that this table has now. */
+void segment_writer_index_for(struct segment_writer *writer, uint32_t table);
 
 MUST_CHECK enum status segment_writer_add(struct segment_writer *writer, struct digest digest,
                                           const struct row *row, struct error *err);

@@ -1,0 +1,333 @@
+/* Selecting a table's rows: segment by segment through the sieve, and then the changed ones. */
+#include "storage/engine/engine.h"
+#include "storage/read/sieve.h"
+
+#define SCAN_READ_AHEAD (256 * KIB)
+
+enum {
+    IN_CACHE = UINT32_MAX /* in place of a segment's index in the view */
+};
+
+/* One column of the matches in hand. */
+struct column_cells {
+    VECTOR(double) numbers;
+    uint64_t batch; /* that they are of */
+};
+
+struct selection {
+    struct table *table;
+    const struct selection_request *request;
+    struct view *view;
+    struct error *err;
+    digest_list changed;
+    struct selection_stats stats;
+    struct sieve sieve;
+
+    struct row_reader reader;
+    struct patcher patcher;
+    struct buffer copy; /* of a changed row */
+    struct buffer tags;
+
+    /* The matches in hand: rows of the sieve's segment, or if that is NULL the one examined. */
+    const uint32_t *rows;
+    struct row_place examined;
+    struct cell *cells;
+    uint64_t batch, source;
+    struct column_cells columns[];
+};
+
+/* ---- Reading rows ---- */
+
+static enum status read_stored(struct selection *selection, const struct view_segment *stored,
+                               uint32_t number, struct row *row)
+{
+    struct row_reader *reader = &selection->reader;
+    if (reader->segment != stored->segment)
+        row_reader_start(reader, stored->segment, stored->segment->row_count);
+    struct row_range at_hand = reader->block.numbers;
+    selection->stats.blocks_read +=
+        reader->block.segment == NULL || number < at_hand.first || number >= at_hand.end;
+    return row_reader_get(reader, number, row, selection->err);
+}
+
+/* A copy, as releasing the store may move the cached one. */
+static enum status read_changed(struct selection *selection, struct digest digest, struct row *row)
+{
+    const struct cached_row *cached = row_index_find(&selection->table->shelf.index, digest);
+    if (cached == NULL)
+        return error_set(selection->err, STATUS_IO, "a row was flushed in the middle of a query");
+    *row = cached_row_view(cached);
+    selection->copy.size = 0;
+    buffer_append(&selection->copy, slice_of(cached->bytes, row->key.size + row->payload.size));
+    row->key.data = selection->copy.data;
+    row->payload.data = selection->copy.data + row->key.size;
+    return STATUS_OK;
+}
+
+enum status selection_fetch(struct selection *selection, struct row_place place, struct row *row)
+{
+    if (place.file == IN_CACHE)
+        return read_changed(selection, place.digest, row);
+    const struct view_segment *stored = &selection->view->segments[place.file];
+    enum status st = read_stored(selection, stored, place.row, row);
+    if (st != STATUS_OK)
+        return st;
+    return patcher_apply(&selection->patcher, stored, place.row, row, selection->err);
+}
+
+/* ---- The matches in hand ---- */
+
+static struct row_place place_in_segment(const struct selection *selection, uint32_t row)
+{
+    return (struct row_place){
+        .file = (uint32_t)(selection->sieve.stored - selection->view->segments), .row = row};
+}
+
+static bool is_text(const struct selection *selection, size_t column)
+{
+    return selection->request->indexer->columns[column] == COLUMN_TEXT;
+}
+
+enum status matches_read(struct matches *matches, size_t column, const double **numbers)
+{
+    struct selection *selection = matches->selection;
+    struct column_cells *cells = &selection->columns[column];
+    *numbers = VECTOR_RESERVE(&cells->numbers, matches->count);
+    if (cells->batch == selection->batch)
+        return STATUS_OK;
+    cells->batch = selection->batch;
+    if (selection->rows != NULL)
+        return index_read_cells(selection->sieve.index, column, selection->rows, matches->count,
+                                cells->numbers.items, selection->err);
+    const struct cell *cell = &selection->cells[column];
+    cells->numbers.items[0] = cell->text.data != NULL ? 0 : cell->number;
+    return STATUS_OK;
+}
+
+struct cell matches_cell(const struct matches *matches, size_t column, double number)
+{
+    const struct selection *selection = matches->selection;
+    if (selection->rows == NULL)
+        return selection->cells[column];
+    if (!is_text(selection, column) || isnan(number))
+        return (struct cell){.number = number};
+    return (struct cell){NAN,
+                         texts_get(index_texts(selection->sieve.index, column), (uint32_t)number)};
+}
+
+enum status matches_place(struct matches *matches, size_t index, struct row_place *place)
+{
+    struct selection *selection = matches->selection;
+    *place = selection->rows != NULL ? place_in_segment(selection, selection->rows[index])
+                                     : selection->examined;
+    if (place->file == IN_CACHE)
+        return STATUS_OK;
+    return read_digest(&selection->sieve.digests, place->row, &place->digest, selection->err);
+}
+
+static enum status check(const struct selection *selection)
+{
+    return selection->request->check(selection->request->context);
+}
+
+static enum status hand_over(struct selection *selection, const uint32_t *rows,
+                             struct matches *matches)
+{
+    selection->rows = rows;
+    selection->batch++;
+    return selection->request->consume(selection->request->context, matches);
+}
+
+/* ---- Rows that are judged one by one ---- */
+
+static enum status examine(struct selection *selection, struct row_place place)
+{
+    const struct selection_request *request = selection->request;
+    struct row row;
+    enum status st = check(selection);
+    if (st == STATUS_OK)
+        st = selection_fetch(selection, place, &row);
+    if (st != STATUS_OK || row.tag == 0 ||
+        (request->admits != NULL && !request->admits(request->context, row.key)))
+        return st;
+
+    enum row_class class;
+    selection->stats.examined++;
+    st = request->examine(request->context, &row, &class, selection->cells);
+    if (st != STATUS_OK)
+        return st;
+    selection->stats.rejected += class == ROW_REJECTED;
+    if (class != ROW_DOCUMENT ||
+        !predicate_holds(request->predicate, request->indexer, selection->cells, &selection->tags))
+        return STATUS_OK;
+    selection->stats.matches++;
+    selection->examined = place;
+    struct matches one = {selection, .count = 1, .source = ++selection->source};
+    return request->consume != NULL ? hand_over(selection, NULL, &one) : STATUS_OK;
+}
+
+static enum status examine_doubtful(struct selection *selection)
+{
+    uint32_t count = bitmap_count(selection->sieve.doubtful);
+    uint32_t *rows = bitmap_rows(selection->sieve.doubtful);
+    bool is_dense = count > selection->sieve.stored->segment->block_count;
+    selection->reader.window.read_ahead = is_dense ? SCAN_READ_AHEAD : 0;
+    enum status st = STATUS_OK;
+    for (uint32_t i = 0; i < count && st == STATUS_OK; i++)
+        st = examine(selection, place_in_segment(selection, rows[i]));
+    selection->reader.window.read_ahead = 0;
+    free(rows);
+    return st;
+}
+
+/* ---- Rows that an index has found ---- */
+
+static enum status keep_admitted(struct selection *selection, struct bitmap *candidates)
+{
+    const struct selection_request *request = selection->request;
+    uint32_t count = bitmap_count(candidates);
+    uint32_t *rows = bitmap_rows(candidates);
+    struct bitmap *admitted = bitmap_create();
+    enum status st = STATUS_OK;
+    for (uint32_t i = 0; i < count && st == STATUS_OK; i++) {
+        struct row row;
+        st = check(selection);
+        if (st == STATUS_OK)
+            st = read_stored(selection, selection->sieve.stored, rows[i], &row);
+        if (st == STATUS_OK && request->admits(request->context, row.key))
+            bitmap_add(admitted, rows[i]);
+    }
+    bitmap_keep_common(candidates, admitted);
+    bitmap_unref(admitted);
+    free(rows);
+    return st;
+}
+
+static enum status hand_over_found(struct selection *selection)
+{
+    uint32_t count = bitmap_count(selection->sieve.found);
+    uint32_t *rows = bitmap_rows(selection->sieve.found);
+    struct matches matches = {selection, .source = ++selection->source};
+    enum status st = STATUS_OK;
+    for (uint32_t first = 0, end = 0; first < count && st == STATUS_OK && !matches.enough;
+         first = end) {
+        while (end < count && rows[end] / ZONE_ROWS == rows[first] / ZONE_ROWS)
+            end++;
+        matches.count = end - first;
+        st = hand_over(selection, rows + first, &matches);
+        if (st == STATUS_OK)
+            st = check(selection);
+    }
+    free(rows);
+    return st;
+}
+
+static enum status select_from_segment(struct selection *selection,
+                                       const struct view_segment *stored, struct view_runs newer)
+{
+    const struct selection_request *request = selection->request;
+    struct selection_stats *stats = &selection->stats;
+    struct sieve *sieve = &selection->sieve;
+    enum status st = check(selection);
+    if (st == STATUS_OK)
+        st = sieve_segment(sieve, stored, newer, selection->err);
+    if (st == STATUS_OK && request->admits != NULL)
+        st = keep_admitted(selection, sieve->found);
+    if (st == STATUS_OK && request->admits != NULL)
+        st = keep_admitted(selection, sieve->rejected);
+    if (st != STATUS_OK)
+        return st;
+
+    bool is_skipped =
+        sieve->is_indexed && bitmap_count(sieve->found) + bitmap_count(sieve->doubtful) == 0;
+    stats->segments_skipped += is_skipped;
+    stats->segments_read += !is_skipped;
+    stats->segments_unindexed += !sieve->is_indexed;
+    stats->blocks += stored->segment->block_count;
+    stats->matches += bitmap_count(sieve->found);
+    stats->rejected += bitmap_count(sieve->rejected);
+    st = request->consume != NULL ? hand_over_found(selection) : STATUS_OK;
+    return st == STATUS_OK ? examine_doubtful(selection) : st;
+}
+
+static enum status select_from_partition(struct selection *selection,
+                                         const struct view_partition *partition)
+{
+    struct view_runs runs = view_row_runs(partition);
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < runs.count; i++) {
+        struct view_runs newer = {.runs = runs.runs, .count = MIN_OF(i, partition->logs.count)};
+        for (size_t j = 0; j < runs.runs[i].segment_count && st == STATUS_OK; j++)
+            st = select_from_segment(selection, &runs.runs[i].segments[j], newer);
+    }
+    return st;
+}
+
+/* ---- The selection ---- */
+
+enum status selection_run(struct selection *selection)
+{
+    const struct view_table *stored = view_find_rows(selection->view, selection->table->id);
+    enum status st = STATUS_OK;
+    for (size_t i = 0; stored != NULL && i < stored->partition_count && st == STATUS_OK; i++)
+        st = select_from_partition(selection, &stored->partitions[i]);
+    for (size_t i = 0; i < selection->changed.count && st == STATUS_OK; i++) {
+        struct digest digest = numbered_digest_value(selection->changed.items[i]);
+        st = examine(selection, (struct row_place){digest, .file = IN_CACHE});
+    }
+    return st;
+}
+
+static bool list_change(void *changed, const struct cached_row *row)
+{
+    VECTOR_PUSH((digest_list *)changed, numbered_digest_of(cached_row_digest(row), 0));
+    return true;
+}
+
+struct selection *selection_open(struct table *table, const struct selection_request *request)
+{
+    struct store *store = table->store;
+    size_t column_count = request->indexer->column_count;
+    struct selection *selection =
+        xcalloc(1, sizeof *selection + column_count * sizeof selection->columns[0]);
+    selection->table = table;
+    selection->request = request;
+    selection->view = view_ref(store->view);
+    selection->err = &store->error;
+    selection->cells = xcalloc(column_count, sizeof *selection->cells);
+    selection->sieve = (struct sieve){request, &selection->changed, .stats = &selection->stats};
+    table_visit_changes(table, list_change, &selection->changed);
+    digest_list_sort(&selection->changed);
+    store->waiter = NULL;
+    store->scans_under_way++;
+    return selection;
+}
+
+void selection_close(struct selection *selection)
+{
+    struct store *store = selection->table->store;
+    store->scans_under_way--;
+    for (size_t i = 0; i < selection->request->indexer->column_count; i++)
+        VECTOR_FREE(&selection->columns[i].numbers);
+    free(selection->cells);
+    buffer_free(&selection->tags);
+    buffer_free(&selection->copy);
+    patcher_clear(&selection->patcher);
+    row_reader_free(&selection->reader);
+    sieve_free(&selection->sieve);
+    VECTOR_FREE(&selection->changed);
+    store_retire_view(store, selection->view);
+    free(selection);
+}
+
+struct selection_stats selection_get_stats(const struct selection *selection)
+{
+    struct selection_stats stats = selection->stats;
+    if (selection->sieve.index != NULL) {
+        struct index_reader_stats read = index_reader_get_stats(selection->sieve.index);
+        stats.zones_read = read.zones_read;
+        stats.zones_skipped = read.zones_skipped;
+        stats.index_bytes_read = read.bytes_read;
+    }
+    return stats;
+}

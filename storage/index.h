@@ -1,0 +1,113 @@
+/* Secondary indexes: finding a table's rows by what they hold.
+ *
+ * Each segment carries its own index, written with it and never changed, so a write keeps nothing
+ * up. A selection asks those indexes and takes away the rows that have died since. Whatever they
+ * cannot tell (changed rows, opaque ones, segments without the index) is judged row by row, so the
+ * answer never depends on how far the indexing has got.
+ *
+ * Failure: store_error() has the message.
+ * Threads: a selection belongs to the thread of its table's store, and reads in line. To keep it
+ *          off the command thread, see table_run_aside(). */
+#ifndef STORAGE_INDEX_H
+#define STORAGE_INDEX_H
+
+#include "storage/index/predicate.h"
+#include "storage/table.h"
+
+/* Replaces the store's indexers, taking them over but not their array. New segments get their
+ * indexes, and compaction rewrites those that lack one. They are not stored. */
+void store_set_indexers(struct store *store, struct indexer *const *indexers, size_t count);
+
+/* ---- Selecting ---- */
+
+struct selection;
+
+/* Some of the matching documents: one, or a run from one segment in digest order. */
+struct matches {
+    struct selection *selection;
+    size_t count;
+    uint64_t source; /* never 0; matches that share it code their texts alike */
+    bool enough;     /* set it to have the source's later matches only counted */
+};
+
+struct selection_request {
+    const struct indexer *indexer;
+    const struct predicate *predicate;
+    int64_t now; /* a row that is due by then is gone, or with ROW_PART_DUE is examined */
+
+    void *context;
+    /* As the indexer's extract(), but as of `now`, and never ROW_OPAQUE. It may read pages and call
+     * store_release(). Texts must last until its next call. */
+    enum status (*examine)(void *context, const struct row *row, enum row_class *class,
+                           struct cell *cells);
+    /* May be NULL. With it, the block of every match must be read. */
+    bool (*admits)(void *context, struct slice key);
+    /* May be NULL, if only the count is wanted. */
+    enum status (*consume)(void *context, struct matches *matches);
+    /* Called often. Anything but STATUS_OK ends the selection. */
+    enum status (*check)(void *context);
+};
+
+struct selection_stats {
+    uint64_t matches;
+    uint64_t rejected; /* rows of that class, whatever the predicate */
+
+    uint64_t segments_read, segments_skipped;
+    uint64_t segments_unindexed; /* these are among those read */
+    uint64_t blocks, blocks_read;
+    uint64_t zones_read, zones_skipped;
+    uint64_t index_bytes_read;
+
+    uint64_t found_by_index;    /* of which the next four did not count: */
+    uint64_t removed_by_bitmap; /* dead */
+    uint64_t removed_by_merge;  /* replaced or patched in a newer file */
+    uint64_t removed_by_change; /* changed since the last flush */
+    uint64_t removed_by_time;   /* due */
+    uint64_t examined;          /* rows judged one by one */
+};
+
+/* Nothing may change the store until the selection is closed. Borrows `request`. */
+struct selection *selection_open(struct table *table, const struct selection_request *request);
+void selection_close(struct selection *selection);
+
+/* Hands every match to the request's consume(), once. */
+MUST_CHECK enum status selection_run(struct selection *selection);
+
+struct selection_stats selection_get_stats(const struct selection *selection);
+
+/* A column of the matches: its numbers, or the codes of its texts, which count from 0. NaN stands
+ * for an absent cell. They last until consume() returns. */
+MUST_CHECK enum status matches_read(struct matches *matches, size_t column, const double **numbers);
+
+/* The cell that such a number or code stands for. It lasts as long. */
+struct cell matches_cell(const struct matches *matches, size_t column, double number);
+
+/* Where a match can be found again. Rows are cheapest to fetch in order of `file`, then digest. */
+struct row_place {
+    struct digest digest;
+    uint32_t file;
+    uint32_t row;
+};
+
+MUST_CHECK enum status matches_place(struct matches *matches, size_t index,
+                                     struct row_place *place);
+
+/* After selection_run(). The row lasts until the next fetch, through store_release() too. */
+MUST_CHECK enum status selection_fetch(struct selection *selection, struct row_place place,
+                                       struct row *row);
+
+/* ---- Reading beside the command thread ---- */
+
+struct table_task {
+    /* On another thread, with a read-only store of its own. Only that table, and the pages of its
+     * rows, may be read. */
+    void (*run)(struct table_task *task, struct store *store, struct table *table);
+    /* On the command thread, as a store_watch is called. If `err` is set, the task has not run. */
+    void (*done)(struct table_task *task, const struct error *err);
+};
+
+/* Between units: runs the task on the table as it is at this instant. A few changed rows are copied
+ * for it; if there are more, it waits for their commit. Closing the store waits for it. */
+void table_run_aside(struct table *table, struct table_task *task);
+
+#endif

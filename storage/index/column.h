@@ -1,0 +1,62 @@
+/* A column: a number, or none, for each row of a segment. It is cut into zones, and a map has each
+ * zone's least and greatest number. A zone of integers is stored as distances from its least, in
+ * as few bytes as they need. Format: docs/file-format.md, "Index". */
+#ifndef STORAGE_INDEX_COLUMN_H
+#define STORAGE_INDEX_COLUMN_H
+
+#include "base/vector.h"
+#include "storage/format/bitmap.h"
+#include "storage/index/part.h"
+#include "storage/index/predicate.h"
+
+enum {
+    ZONE_ROWS = 4096
+};
+
+struct zone {
+    struct number_range range; /* empty if no row has a number */
+    uint8_t width;             /* bytes for each row */
+    struct extent part;
+};
+
+/* Zero it to start. */
+struct column_writer {
+    VECTOR(double) pending;
+    VECTOR(struct zone) zones; /* their parts are runs of `packed`, not yet sealed */
+    struct buffer packed;
+};
+
+/* For the next row; NaN if it has none. */
+void column_writer_add(struct column_writer *writer, double number);
+
+/* Writes the zones and the map, and returns the map's place. Frees the writer. */
+struct extent column_writer_finish(struct column_writer *writer, const struct part_sink *sink);
+
+void column_writer_free(struct column_writer *writer);
+
+/* Zero it to start. */
+struct column {
+    struct part_source *source;
+    uint32_t row_count;
+    VECTOR(struct zone) zones;
+    struct buffer bytes;
+    VECTOR(uint32_t) found;
+    uint64_t zones_read, zones_skipped;
+};
+
+MUST_CHECK enum status column_open(struct column *column, struct part_source *source,
+                                   struct extent map, uint32_t row_count, struct error *err);
+
+/* Adds to `found` those of the candidates whose number is in range, and perhaps other such rows.
+ * If `all_present`, every candidate has a number. */
+MUST_CHECK enum status column_find(struct column *column, struct number_range range,
+                                   const struct bitmap *candidates, bool all_present,
+                                   struct bitmap *found, struct error *err);
+
+/* The numbers of some rows of one zone. */
+MUST_CHECK enum status column_get(struct column *column, const uint32_t *rows, size_t count,
+                                  double *numbers, struct error *err);
+
+void column_free(struct column *column);
+
+#endif

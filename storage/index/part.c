@@ -1,0 +1,30 @@
+#include "storage/index/part.h"
+
+#include "storage/format/seal.h"
+
+struct extent part_write(const struct part_sink *sink, struct slice contents)
+{
+    uint64_t offset = part_sink_end(sink);
+    buffer_append(sink->out, contents);
+    seal(sink->out, offset - sink->offset, sink->file_id, offset);
+    return (struct extent){offset, contents.size + SEAL_SIZE};
+}
+
+enum status part_read(struct part_source *source, struct extent part, struct buffer *into,
+                      struct error *err)
+{
+    into->size = 0;
+    if (part.size > source->file_size)
+        return part_senseless(source, part, err);
+    enum status st = file_read(source->file, part.offset, buffer_reserve(into, part.size),
+                               part.size, READ_BLOCKING, err);
+    if (st != STATUS_OK)
+        return st;
+    source->bytes_read += part.size;
+    struct slice contents = slice_of(into->data, part.size);
+    if (!unseal(&contents, source->file_id, part.offset))
+        return file_damaged(source->file, part.offset, "its search index has the wrong checksum",
+                            err);
+    into->size = contents.size;
+    return STATUS_OK;
+}

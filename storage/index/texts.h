@@ -1,0 +1,42 @@
+/* The distinct texts of a column, numbered from 0 as they first appear. The column itself holds
+ * these codes. Format: docs/file-format.md, "Index". */
+#ifndef STORAGE_INDEX_TEXTS_H
+#define STORAGE_INDEX_TEXTS_H
+
+#include "storage/index/part.h"
+
+/* Borrowed from whoever made it. */
+struct texts {
+    uint32_t count;
+    const char *ends;
+    const char *bytes;
+};
+
+static inline struct slice texts_get(const struct texts *texts, uint32_t code)
+{
+    const char *end = texts->ends + (size_t)code * sizeof(uint32_t);
+    uint32_t start = code == 0 ? 0 : load_le32(end - sizeof(uint32_t));
+    return slice_of(texts->bytes + start, load_le32(end) - start);
+}
+
+/* False if these are not the contents of such a part. */
+MUST_CHECK bool texts_decode(struct slice contents, struct texts *texts);
+
+/* Zero it, and set `seed` to something that no client can predict. */
+struct text_coder {
+    uint64_t seed;
+    struct buffer ends;
+    struct buffer bytes;
+    uint32_t *slots; /* a code plus 1, or 0 */
+    size_t slot_count;
+};
+
+uint32_t text_coder_add(struct text_coder *coder, struct slice text);
+
+/* It lasts until the next change. */
+struct texts text_coder_texts(const struct text_coder *coder);
+
+struct extent text_coder_write(const struct text_coder *coder, const struct part_sink *sink);
+void text_coder_free(struct text_coder *coder);
+
+#endif
