@@ -133,6 +133,24 @@ bool user_may_read_any_key(const struct user *user, const struct table_entry *en
     return false;
 }
 
+struct key_rules user_key_rules(const struct user *user, const struct table_entry *entry,
+                                const struct slice *argv, size_t argc, unsigned access)
+{
+    struct key_rules rules = {0};
+    for (size_t i = 0; i <= user->selectors.count; i++) {
+        const struct selector *selector = selector_at(user, i);
+        if (judge(selector, entry, argv, argc).denial != DENIED_NOTHING)
+            continue;
+        rules.all |= selector->keys.all;
+        for (size_t j = 0; j < selector->keys.list.count; j++) {
+            const struct acl_pattern *pattern = &selector->keys.list.items[j];
+            if ((pattern->access & access) == access)
+                key_rules_add(&rules, slice_of(pattern->glob, pattern->size));
+        }
+    }
+    return rules;
+}
+
 bool user_may_use_channel(const struct user *user, struct slice name, bool is_pattern)
 {
     for (size_t i = 0; i <= user->selectors.count; i++) {

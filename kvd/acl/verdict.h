@@ -2,6 +2,7 @@
 #ifndef KVD_ACL_VERDICT_H
 #define KVD_ACL_VERDICT_H
 
+#include "kvd/acl/key_rules.h"
 #include "kvd/acl/user.h"
 
 /* The first three are in the order that a request is checked. */
@@ -28,6 +29,10 @@ struct verdict user_judge(const struct user *user, const struct table_entry *ent
  * read every key. */
 bool user_may_read_any_key(const struct user *user, const struct table_entry *entry,
                            const struct slice *argv, size_t argc);
+
+/* For such a request too: the keys that the selectors which allow it give that `access` to. */
+struct key_rules user_key_rules(const struct user *user, const struct table_entry *entry,
+                                const struct slice *argv, size_t argc, unsigned access);
 
 /* A pattern is allowed only by a rule with the very same text. */
 bool user_may_use_channel(const struct user *user, struct slice name, bool is_pattern);

@@ -73,6 +73,7 @@ enum acl_category {
     ACL_CONNECTION = 1 << 18,
     ACL_TRANSACTION = 1 << 19,
     ACL_SCRIPTING = 1 << 20,
+    ACL_SEARCH = 1 << 21,
 };
 
 /* Redis's key specification flags, in the order that COMMAND lists them. */

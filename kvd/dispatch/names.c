@@ -24,9 +24,10 @@ const char *key_flag_name(unsigned bit)
 const char *acl_category_name(unsigned bit)
 {
     static const char *const names[] = {
-        "keyspace", "read",   "write",       "set",       "sortedset",  "list",        "hash",
-        "string",   "bitmap", "hyperloglog", "geo",       "stream",     "pubsub",      "admin",
-        "fast",     "slow",   "blocking",    "dangerous", "connection", "transaction", "scripting",
+        "keyspace",   "read",        "write",     "set",         "sortedset", "list",
+        "hash",       "string",      "bitmap",    "hyperloglog", "geo",       "stream",
+        "pubsub",     "admin",       "fast",      "slow",        "blocking",  "dangerous",
+        "connection", "transaction", "scripting", "search",
     };
     return bit < COUNT_OF(names) ? names[bit] : NULL;
 }
@@ -69,6 +70,7 @@ static const struct {
     {ACL_CONNECTION, "connection"},
     {ACL_TRANSACTION, "transactions"},
     {ACL_SCRIPTING, "scripting"},
+    {ACL_SEARCH, "search"},
 };
 
 const char *table_entry_topic(const struct table_entry *entry)

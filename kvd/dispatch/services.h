@@ -22,6 +22,7 @@ struct services {
     struct pubsub *pubsub;
     struct replication *replication;
     struct scripting *scripting;
+    struct searches *searches;
     struct slowlog *slowlog;
     struct stats *stats;
     struct tracking *tracking;

@@ -15,11 +15,12 @@ enum {
     } while (0)
 
 /* The stream is replayed from the log, so it may hold only what does the same each time. That
- * rules out scripts, which Redis has sent as their effects since version 5. */
+ * rules out scripts, which Redis has sent as their effects since version 5. An ECHO may enclose
+ * an effect. */
 static bool belongs_in_stream(const struct command *command)
 {
-    static const char *const others[] = {"select",   "multi",       "exec",        "ping",
-                                         "replconf", "script|load", "script|flush"};
+    static const char *const others[] = {"select", "multi",    "exec",        "ping",
+                                         "echo",   "replconf", "script|load", "script|flush"};
     if ((command->flags & CMD_WRITE) != 0 ||
         ((command->flags & CMD_MAY_WRITE) != 0 && (command->acl & ACL_SCRIPTING) == 0))
         return true;

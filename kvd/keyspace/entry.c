@@ -321,9 +321,15 @@ enum status db_lookup_as(struct db *db, struct slice key, enum lookup how, enum 
                                                                               : st;
 }
 
+void entry_describe_row(const struct row *row, struct entry *entry)
+{
+    *entry = (struct entry){.key.bytes = row->key};
+    take_row(entry, row);
+}
+
 bool entry_from_row(struct db *db, const struct row *row, struct entry *entry)
 {
-    *entry = (struct entry){.db = db, .key.bytes = row->key};
-    take_row(entry, row);
+    entry_describe_row(row, entry);
+    entry->db = db;
     return !is_due(entry, entry->expiry);
 }

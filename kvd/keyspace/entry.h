@@ -70,6 +70,9 @@ MUST_CHECK enum status db_lookup_as(struct db *db, struct slice key, enum lookup
  * expired; expired parts are still there. */
 bool entry_from_row(struct db *db, const struct row *row, struct entry *entry);
 
+/* The same for any thread: the entry has no database, and nothing is judged by the clock. */
+void entry_describe_row(const struct row *row, struct entry *entry);
+
 static inline bool entry_exists(const struct entry *entry)
 {
     return entry->form.type != TYPE_NONE;

@@ -31,6 +31,7 @@ enum catalog_note {
     NOTE_SNAPSHOTS, /* which RDB files are this store's own */
     NOTE_FUNCTIONS, /* the source of the function libraries */
     NOTE_JOURNAL,   /* the replication id and offset */
+    NOTE_INDEXES,   /* the definitions of the search indexes */
     NOTE_COUNT,
 };
 

@@ -92,6 +92,7 @@ static void open_features(struct server *server)
         tracking_create(&server->keyspace, &server->clients, &server->executor.current);
     services->watches = watches_create(&server->keyspace, &server->clients);
     services->scripting = scripting_create(&server->keyspace, services->log);
+    searches_init(&server->searches, &server->keyspace, &server->clients, services->log);
     server_open_snapshots(server);
 }
 
@@ -128,6 +129,7 @@ enum status server_open(struct server *server, struct config *config, struct log
         .log = log,
         .memory = &server->memory,
         .monitors = &server->monitors,
+        .searches = &server->searches,
         .slowlog = &server->slowlog,
         .stats = &server->stats,
     };

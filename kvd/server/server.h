@@ -7,6 +7,7 @@
 #include "kvd/net/listeners.h"
 #include "kvd/process/lifecycle.h"
 #include "kvd/process/memory.h"
+#include "kvd/search/searches.h"
 #include "kvd/server/traffic.h"
 #include "kvd/snapshot/saver.h"
 #include "kvd/stats/latency.h"
@@ -35,6 +36,7 @@ struct server {
     struct memory memory;
     struct monitors monitors;
     struct saver saver;
+    struct searches searches;
     struct slowlog slowlog;
     struct stats stats;
     struct traffic traffic;

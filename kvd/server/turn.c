@@ -15,6 +15,7 @@
 enum {
     LONGEST_SLEEP_MS = 100,
     PACING_SLEEP_MS = 1,
+    QUERY_SLEEP_MS = 10, /* the cache must make room as a query's memory grows */
     CLIENT_CHECK_INTERVAL_MS = 1000,
     EXPIRY_BUDGET_US = 1000,
     WAKE_ROUNDS = 4,
@@ -60,6 +61,7 @@ static bool finish_turn(struct server *server)
     more |= !server->executor.stopped && eviction_step(server->services.eviction, now);
     replication_maintain(replication, now);
     more |= tracking_end_turn(server->services.tracking);
+    searches_maintain(&server->searches);
 
     write_log(server);
     replication_send(replication, now);
@@ -86,7 +88,9 @@ static bool has_ended(const struct server *server)
 void server_run(struct server *server)
 {
     for (bool more = finish_turn(server); !has_ended(server); more = finish_turn(server)) {
-        int longest = link_is_linked(&server->clients.paced) ? PACING_SLEEP_MS : LONGEST_SLEEP_MS;
+        int longest = link_is_linked(&server->clients.paced) ? PACING_SLEEP_MS
+                      : server->searches.running_count > 0   ? QUERY_SLEEP_MS
+                                                             : LONGEST_SLEEP_MS;
         loop_wait(server->loop,
                   more ? 0 : loop_time_to_timer(server->loop, server->traffic.now, longest));
     }

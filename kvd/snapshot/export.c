@@ -5,6 +5,7 @@
 #include "base/codec.h"
 #include "base/decimal.h"
 #include "kvd/config/settings.h"
+#include "kvd/search/indexes.h"
 #include "kvd/snapshot/file_stream.h"
 #include "kvd/snapshot/provenance.h"
 #include "kvd/snapshot/value_writer.h"
@@ -60,6 +61,22 @@ static void write_functions(struct exporter *exporter)
     struct decoder in = {.rest = buffer_slice(&exporter->keyspace.notes[NOTE_FUNCTIONS])};
     while (in.rest.size > 0 && !in.failed)
         rdb_write_function_library(exporter->writer, decode_sized(&in));
+}
+
+/* As auxiliary fields, which Redis passes over. */
+static void write_indexes(struct exporter *exporter)
+{
+    struct buffer field = {0};
+    for (int i = 0; i < exporter->keyspace.db_count; i++) {
+        for (struct index_cursor at = indexes_walk(&exporter->keyspace.dbs[i]);
+             indexes_next(&at);) {
+            field.size = 0;
+            encode_varint(&field, (uint64_t)i);
+            buffer_append(&field, at.definition);
+            rdb_write_aux(exporter->writer, SLICE(INDEX_AUX_FIELD), buffer_slice(&field));
+        }
+    }
+    buffer_free(&field);
 }
 
 static enum status write_key(void *context, const struct row *row)
@@ -135,6 +152,8 @@ enum status export_rdb(struct store *reader, const struct settings *settings,
     exporter.writer = rdb_writer_new_file(file_stream_sink(&exporter.stream), options);
 
     write_header(&exporter);
+    if (!request->without_keys)
+        write_indexes(&exporter);
     if (!request->without_functions)
         write_functions(&exporter);
     if (!request->without_keys)

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/codec.h"
 #include "base/decimal.h"
+#include "kvd/search/indexes.h"
 #include "kvd/snapshot/export.h"
 #include "kvd/snapshot/value_builder.h"
 #include "kvd/util/log.h"
@@ -69,14 +70,6 @@ static enum status store_outcome(const struct keyspace *keyspace, enum status st
     return st;
 }
 
-static enum status take_aux(void *context, struct slice name, struct slice value, struct error *err)
-{
-    if (slice_is(name, STREAM_DB_FIELD) &&
-        !decimal_to_int64(value, &loader_of(context)->import->stream_db))
-        return error_set(err, STATUS_DAMAGED, STREAM_DB_FIELD " is not a number");
-    return STATUS_OK;
-}
-
 static enum status take_library(void *context, struct slice code, struct error *err)
 {
     (void)err;
@@ -86,15 +79,45 @@ static enum status take_library(void *context, struct slice code, struct error *
     return STATUS_OK;
 }
 
+static enum status check_db(const struct keyspace *keyspace, uint64_t db, struct error *err)
+{
+    if (db < (uint64_t)keyspace->db_count)
+        return STATUS_OK;
+    error_format(err, STATUS_INVALID, "`databases` is only %d", keyspace->db_count);
+    err->hint = "Raise `databases`.";
+    return STATUS_INVALID;
+}
+
+static enum status take_index(struct keyspace *keyspace, struct slice value, struct error *err)
+{
+    struct decoder in = {.rest = value};
+    uint64_t db = decode_varint(&in);
+    struct schema *schema = in.failed ? NULL : schema_decode(in.rest, 0);
+    if (schema == NULL)
+        return error_set(err, STATUS_DAMAGED, "the definition of a search index makes no sense");
+    schema_destroy(schema);
+    enum status st = check_db(keyspace, db, err);
+    if (st == STATUS_OK)
+        indexes_add(&keyspace->dbs[db], in.rest);
+    return st;
+}
+
+static enum status take_aux(void *context, struct slice name, struct slice value, struct error *err)
+{
+    if (slice_is(name, INDEX_AUX_FIELD))
+        return take_index(loader_of(context)->import->keyspace, value, err);
+    if (slice_is(name, STREAM_DB_FIELD) &&
+        !decimal_to_int64(value, &loader_of(context)->import->stream_db))
+        return error_set(err, STATUS_DAMAGED, STREAM_DB_FIELD " is not a number");
+    return STATUS_OK;
+}
+
 static enum status begin_key(void *context, const struct rdb_key *key, struct error *err)
 {
     struct loader *loader = loader_of(context);
     struct keyspace *keyspace = loader->import->keyspace;
-    if (key->db >= (uint64_t)keyspace->db_count) {
-        error_format(err, STATUS_INVALID, "`databases` is only %d", keyspace->db_count);
-        err->hint = "Raise `databases`.";
+    if (check_db(keyspace, key->db, err) != STATUS_OK)
         return STATUS_INVALID;
-    }
     if (key->name.size > ELEMENT_MAX_SIZE)
         return error_set(err, STATUS_INVALID, "the key is larger than " ELEMENT_MAX_TEXT);
     loader->expiry = key->expires_at == RDB_NONE ? 0 : MAX_OF(key->expires_at, 1);

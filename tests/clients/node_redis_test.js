@@ -1,4 +1,4 @@
-// node-redis over RESP2 and RESP3, with its client-side cache.
+// node-redis over RESP2 and RESP3, with its client-side cache and its search API.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -14,6 +14,50 @@ async function connect(t, options) {
 }
 
 for (const RESP of [2, 3]) {
+  test(`RESP${RESP}: search`, async (t) => {
+    const client = await connect(t, { RESP });
+    const schema = {
+      city: { type: "TAG", SEPARATOR: ";", CASESENSITIVE: true },
+      cost: { type: "NUMERIC", AS: "price", SORTABLE: true },
+    };
+    await client.ft.create("bikes", schema, { ON: "HASH", PREFIX: "bike:" });
+    for (let i = 0; i < 10; i++) {
+      await client.hSet(`bike:${i}`, { city: i < 7 ? "Oslo" : "Lima", cost: 10 * i });
+    }
+    assert.deepEqual([...(await client.ft._list())], ["bikes"]);
+    assert.equal(Number((await client.ft.info("bikes")).num_docs), 10);
+
+    const query = "@city:{Oslo} @price:[$least +inf]";
+    const options = {
+      PARAMS: { least: 20 },
+      SORTBY: { BY: "price", DIRECTION: "DESC" },
+      LIMIT: { from: 0, size: 1 },
+    };
+    const found = await client.ft.search("bikes", query, options);
+    assert.equal(found.total, 5);
+    assert.deepEqual(
+      found.documents.map(({ id, value }) => [id, { ...value }]),
+      [["bike:6", { city: "Oslo", cost: "60" }]],
+    );
+    const keys = await client.ft.searchNoContent("bikes", query, options);
+    assert.deepEqual(keys.documents, ["bike:6"]);
+    assert.deepEqual((await client.ft.profileSearch("bikes", query, options)).results, found);
+
+    const STEPS = [
+      { type: "GROUPBY", properties: "@city", REDUCE: { type: "AVG", property: "@price", AS: "m" } },
+      { type: "SORTBY", BY: { BY: "@m", DIRECTION: "ASC" } },
+    ];
+    const groups = await client.ft.aggregate("bikes", "*", { STEPS });
+    assert.deepEqual(
+      groups.results.map(({ city, m }) => `${city} ${m}`),
+      ["Oslo 30", "Lima 80"],
+    );
+    assert.deepEqual((await client.ft.profileAggregate("bikes", "*", { STEPS })).results, groups);
+
+    await client.ft.dropIndex("bikes", { DD: true });
+    assert.equal(await client.dbSize(), 0);
+  });
+
   test(`RESP${RESP}: pipelines and iterators`, async (t) => {
     const client = await connect(t, { RESP });
     const keys = Array.from({ length: 1000 }, (_, i) => `user:${i}`);

@@ -1,4 +1,4 @@
-"""redis-py over RESP2 and RESP3, with its Lock and its client-side cache."""
+"""redis-py over RESP2 and RESP3, with its Lock, its client-side cache and its search API."""
 import os
 import time
 import unittest
@@ -6,6 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import redis
 from redis.cache import CacheConfig
+from redis.commands.search import reducers
+from redis.commands.search.aggregation import AggregateRequest, Desc
+from redis.commands.search.field import NumericField, TagField, TextField
+from redis.commands.search.index_definition import IndexDefinition, IndexType
+from redis.commands.search.query import NumericFilter, Query
 
 
 class Connected(unittest.TestCase):
@@ -112,6 +117,73 @@ class Cache(Connected):
         self.client.set("page", "new", px=1000)
         self.await_value(cached, "new")
         self.await_value(cached, None)
+
+
+class Indexed(Connected):
+    cheap = Query("@colors:{red} @price:[0 ($most]").sort_by("price", asc=False).paging(0, 2)
+    by_city = (AggregateRequest("*")
+               .group_by("@city", reducers.count().alias("n"), reducers.sum("@price").alias("sum"))
+               .sort_by(Desc("@sum")).limit(0, 1))
+
+    def setUp(self):
+        super().setUp()
+        self.index = self.client.ft("bikes")
+        self.index.create_index(
+            [TagField("colors", separator=";"), TagField("city", case_sensitive=True),
+             NumericField("cost", as_name="price", sortable=True)],
+            definition=IndexDefinition(prefix=["bike:"], index_type=IndexType.HASH))
+        for i in range(10):
+            self.client.hset(f"bike:{i}", mapping=self.bike(i))
+
+    @staticmethod
+    def bike(i):
+        return {"colors": "Red;blue" if i % 2 else "blue", "city": "Oslo" if i < 7 else "Lima",
+                "cost": str(10 * i)}
+
+
+class SearchResp2(Indexed):
+    protocol = 2
+
+    def test_search(self):
+        result = self.index.search(self.cheap, query_params={"most": 70})
+        self.assertEqual(result.total, 3)
+        self.assertEqual([(doc.id, doc.cost) for doc in result.docs],
+                         [("bike:5", "50"), ("bike:3", "30")])
+        query = Query("*").add_filter(NumericFilter("price", 90, 90)).return_field("price", "p")
+        self.assertEqual([doc.p for doc in self.index.search(query).docs], ["90"])
+        self.assertEqual(self.index.search(Query("-@city:{Oslo}").no_content()).total, 3)
+
+    def test_aggregate_and_profile(self):
+        rows = [["city", "Lima", "n", "3", "sum", "240"]]
+        self.assertEqual(self.index.aggregate(self.by_city).rows, rows)
+        result, profile = self.index.profile(self.by_city)
+        self.assertEqual(result.rows, rows)
+        self.assertIn("Rows removed by bitmaps", profile.info[1][0])
+
+    def test_management(self):
+        info = self.index.info()
+        self.assertEqual((info["index_name"], int(info["num_docs"])), ("bikes", 10))
+        with self.assertRaisesRegex(redis.ResponseError, "TEXT fields are not supported"):
+            self.client.ft("texts").create_index([TextField("title")])
+        self.index.dropindex(delete_documents=True)
+        self.assertEqual(self.client.dbsize(), 0)
+
+
+class SearchResp3(Indexed):
+    def test_search(self):
+        result = self.index.search(self.cheap, query_params={"most": 70})
+        self.assertEqual(result["total_results"], 3)
+        self.assertEqual([(doc["id"], doc["extra_attributes"]) for doc in result["results"]],
+                         [("bike:5", self.bike(5)), ("bike:3", self.bike(3))])
+
+    def test_aggregate_and_profile(self):
+        result = self.index.aggregate(self.by_city)
+        self.assertEqual([row["extra_attributes"] for row in result["results"]],
+                         [{"city": "Lima", "n": "3", "sum": "240"}])
+        profile = self.index.profile(self.by_city).info
+        self.assertEqual(profile["Results"], result)
+        self.assertEqual(profile["Profile"]["Shards"][0]["Rows matched"], 10)
+        self.assertEqual(self.index.info()["attributes"][2]["flags"], ["SORTABLE"])
 
 
 if __name__ == "__main__":

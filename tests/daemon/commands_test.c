@@ -142,7 +142,9 @@ static void the_rows_are_those_of_redis(void **state)
     size_t differences = 0;
     for (size_t i = 0; i < ours.items.count; i++) {
         const struct value *name = &ours.items.items[i];
-        if (!slice_starts_with(value_text(name), SLICE("kvd.")))
+        /* In Redis the FT commands are a module's, which not every build has. */
+        if (!slice_starts_with(value_text(name), SLICE("kvd.")) &&
+            !slice_starts_with(value_text(name), SLICE("ft.")))
             differences += compare_command(&kvd->client, &redis.client, name->text.data);
     }
     for (size_t i = 0; i < theirs.items.count; i++)

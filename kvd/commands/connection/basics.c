@@ -1,5 +1,6 @@
 #include "kvd/client/client.h"
 #include "kvd/dispatch/arguments.h"
+#include "kvd/dispatch/enclosed.h"
 
 COMMAND(cmd_ping, "ping", .arity = -1, .flags = CMD_FAST | CMD_WHILE_SUBSCRIBED,
         .acl = ACL_CONNECTION, .tips = "request_policy:all_shards response_policy:all_succeeded",
@@ -20,6 +21,8 @@ COMMAND(cmd_ping, "ping", .arity = -1, .flags = CMD_FAST | CMD_WHILE_SUBSCRIBED,
 COMMAND(cmd_echo, "echo", .arity = 2, .flags = CMD_LOADING | CMD_STALE | CMD_FAST,
         .acl = ACL_CONNECTION, .since = "1.0.0", .summary = "Send a string back")
 {
+    if (UNLIKELY(call_has_enclosed(call)))
+        return call_run_enclosed(call);
     return reply_bulk(call->reply, call->argv[1]);
 }
 

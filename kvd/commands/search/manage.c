@@ -1,0 +1,96 @@
+/* Listing and dropping indexes. */
+#include "kvd/acl/selector.h"
+#include "kvd/commands/search/options.h"
+#include "kvd/config/notify_class.h"
+#include "kvd/dispatch/enclosed.h"
+#include "kvd/search/document.h"
+#include "kvd/search/indexes.h"
+
+enum {
+    ROWS_PER_STEP = 1024
+};
+
+COMMAND(cmd_ft_list, "ft._list", .arity = 1, .flags = CMD_READONLY, .acl = ACL_SEARCH,
+        .since = "8.0.0", .summary = "Name the indexes of the database")
+{
+    size_t mark = reply_mark(call->reply);
+    size_t count = 0;
+    for (struct index_cursor at = indexes_walk(call->db); indexes_next(&at); count++)
+        reply_bulk(call->reply, definition_name(at.definition));
+    return reply_set_at(call->reply, mark, count);
+}
+
+struct purge {
+    struct call *call;
+    const struct schema *schema;
+    struct buffer keys; /* of one step, each as sized bytes */
+    struct buffer scratch;
+    struct cell cells[SCHEMA_MAX_FIELDS];
+};
+
+static enum status note_candidate(void *context, const struct row *row)
+{
+    struct purge *purge = context;
+    const struct indexer *indexer = &purge->schema->indexer;
+    if (indexer->extract(indexer, row, purge->cells) != ROW_UNRELATED)
+        encode_sized(&purge->keys, row->key);
+    return STATUS_OK;
+}
+
+static enum status delete_if_document(struct purge *purge, struct slice key)
+{
+    struct call *call = purge->call;
+    struct entry entry;
+    enum status st = db_lookup(call->db, key, LOOKUP_WRITE, &entry);
+    if (st != STATUS_OK)
+        return st;
+    enum row_class class = ROW_UNRELATED;
+    if (entry_exists(&entry))
+        st = document_read_cells(&entry, purge->schema, &class, purge->cells, &purge->scratch);
+    if (st == STATUS_OK && class == ROW_DOCUMENT) {
+        entry_delete(&entry);
+        entry_notify(&entry, NOTIFY_GENERIC, "del");
+        CALL_LOG(call, SLICE("DEL"), key);
+    }
+    return st == STATUS_OK ? keyspace_release(call->keyspace) : st;
+}
+
+static enum status delete_documents(struct call *call, const struct schema *schema)
+{
+    struct purge purge = {.call = call, .schema = schema};
+    uint64_t position = 0;
+    enum status st;
+    do {
+        purge.keys.size = 0;
+        st = table_scan(call->db->table, &position, ROWS_PER_STEP, note_candidate, &purge);
+        struct decoder in = {.rest = buffer_slice(&purge.keys)};
+        while (st == STATUS_OK && in.rest.size > 0)
+            st = delete_if_document(&purge, decode_sized(&in));
+    } while (st == STATUS_OK && position != 0);
+    buffer_free(&purge.keys);
+    buffer_free(&purge.scratch);
+    return st;
+}
+
+COMMAND(cmd_ft_dropindex, "ft.dropindex", .arity = -2, .flags = CMD_WRITE,
+        .acl = ACL_SEARCH | ACL_DANGEROUS, .since = "8.0.0",
+        .summary = "Remove an index, and with DD its hashes")
+{
+    bool with_documents = call->argc == 3 && slice_is(call->argv[2], "dd");
+    if (call->argc > 2 && !with_documents)
+        return call_fail_syntax(call);
+    struct key_rules writable = call_key_rules(call, ACCESS_WRITE);
+    key_rules_free(&writable);
+    if (with_documents && !writable.all)
+        return call_fail(call, "NOPERM DD is only for a user who may write every key");
+    struct schema *schema = call_find_schema(call);
+    if (schema == NULL)
+        return STATUS_INVALID;
+
+    indexes_remove(call->db, call->argv[1]);
+    keyspace_note_change(call->keyspace);
+    call_log_enclosed(call, (const struct slice[]){SLICE("FT.DROPINDEX"), call->argv[1]}, 2);
+    enum status st = with_documents ? delete_documents(call, schema) : STATUS_OK;
+    schema_destroy(schema);
+    return st == STATUS_OK ? reply_ok(call->reply) : st;
+}

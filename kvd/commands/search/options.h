@@ -1,0 +1,48 @@
+/* What the FT commands share in reading their arguments. A function that returns false, or NULL,
+ * has set the call's error. */
+#ifndef KVD_COMMANDS_SEARCH_OPTIONS_H
+#define KVD_COMMANDS_SEARCH_OPTIONS_H
+
+#include "kvd/acl/key_rules.h"
+#include "kvd/dispatch/call.h"
+#include "kvd/search/schema.h"
+
+/* The arguments that are yet to be read. */
+struct options {
+    struct call *call;
+    const struct slice *next;
+    const struct slice *end;
+};
+
+static inline bool options_left(const struct options *options)
+{
+    return options->next < options->end;
+}
+
+/* Sets the error, and yields false. */
+#define options_fail(options, ...) (call_set_error((options)->call, __VA_ARGS__), false)
+
+/* The two arguments of "%.*s", for a client's word in an error. */
+#define QUOTED(word) SLICE_ARGS(slice_head(word, 128))
+
+/* Passes over the next argument if it is that word; or one of a list with spaces between. These
+ * set no error. */
+bool options_skip(struct options *options, const char *words);
+
+/* `option` names what the arguments belong to. */
+MUST_CHECK bool options_word(struct options *options, const char *option, struct slice *word);
+MUST_CHECK bool options_count(struct options *options, const char *option, uint64_t *count);
+
+/* A count, and then that many arguments. */
+MUST_CHECK bool options_list(struct options *options, const char *option, struct options *list);
+
+/* Refuses the next argument: as unsupported if it is among those words, and else as unknown. */
+bool options_refuse(struct options *options, const char *unsupported);
+
+/* That of the index which the first argument names. The caller owns it. */
+struct schema *call_find_schema(struct call *call);
+
+/* The keys that the caller has this `access`, of enum key_access, to through this command. */
+struct key_rules call_key_rules(const struct call *call, unsigned access);
+
+#endif

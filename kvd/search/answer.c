@@ -1,0 +1,95 @@
+#include "kvd/search/answer.h"
+
+#include "base/clock.h"
+#include "kvd/dispatch/call.h"
+
+static enum status answer_plainly(struct inquiry *inquiry)
+{
+    if (inquiry->request->kind == SEARCH_INFO)
+        return answer_with_info(inquiry);
+    return inquiry->request->grouped ? answer_with_groups(inquiry) : answer_with_documents(inquiry);
+}
+
+static void reply_figures(struct reply *reply, struct selection_stats stats, int64_t elapsed_us)
+{
+    const struct {
+        const char *name;
+        uint64_t value;
+    } figures[] = {
+        {"Segments read", stats.segments_read},
+        {"Segments skipped", stats.segments_skipped},
+        {"Segments without the index", stats.segments_unindexed},
+        {"Blocks read", stats.blocks_read},
+        {"Blocks skipped", stats.blocks - MIN_OF(stats.blocks_read, stats.blocks)},
+        {"Zones read", stats.zones_read},
+        {"Zones skipped", stats.zones_skipped},
+        {"Index bytes read", stats.index_bytes_read},
+        {"Rows found by indexes", stats.found_by_index},
+        {"Rows removed by bitmaps", stats.removed_by_bitmap},
+        {"Rows removed by merging", stats.removed_by_merge},
+        {"Rows removed by unflushed changes", stats.removed_by_change},
+        {"Rows removed by expiry", stats.removed_by_time},
+        {"Rows examined one by one", stats.examined},
+        {"Rows matched", stats.matches},
+    };
+    reply_map(reply, 1 + COUNT_OF(figures));
+    reply_simple(reply, SLICE("Total profile time"));
+    reply_double(reply, (double)elapsed_us / 1000);
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        reply_simple(reply, slice_from_string(figures[i].name));
+        reply_integer(reply, (int64_t)figures[i].value);
+    }
+}
+
+/* Redis gives a profile for each shard and one for their coordinator, even outside a cluster. */
+static enum status answer_with_profile(struct inquiry *inquiry)
+{
+    struct reply *reply = inquiry->reply;
+    int64_t started_us = clock_steady_us();
+    if (reply->resp3) {
+        reply_map(reply, 2);
+        reply_simple(reply, SLICE("Results"));
+    } else {
+        reply_array(reply, 2);
+    }
+    enum status st = answer_plainly(inquiry);
+    if (st != STATUS_OK)
+        return st;
+    if (reply->resp3)
+        reply_simple(reply, SLICE("Profile"));
+    reply_map(reply, 2);
+    reply_simple(reply, SLICE("Shards"));
+    reply_array(reply, 1);
+    reply_figures(reply, selection_get_stats(inquiry->selection), clock_steady_us() - started_us);
+    reply_simple(reply, SLICE("Coordinator"));
+    return reply_map(reply, 0);
+}
+
+static void reply_trouble(const struct inquiry *inquiry, enum status st)
+{
+    struct error *err = keyspace_error(inquiry->db->keyspace);
+    if (st == STATUS_NOT_FOUND)
+        error_format(err, STATUS_DAMAGED, "a part of a hash that the query needs is missing");
+    if (st == STATUS_INVALID && inquiry->allowance->exceeded)
+        reply_error(inquiry->reply,
+                    "OOM the query needs more than the %zu bytes that maxmemory allows it. Narrow "
+                    "it, lower its LIMIT, or raise maxmemory.",
+                    inquiry->allowance->limit);
+    else if (st == STATUS_INVALID && inquiry->timed_out)
+        reply_error(inquiry->reply, "SEARCH_TIMEOUT Timeout limit was reached");
+    else
+        reply_failure(inquiry->reply, err);
+}
+
+bool answer_inquiry(struct inquiry *inquiry)
+{
+    size_t mark = inquiry->reply_charged = reply_mark(inquiry->reply);
+    enum status st =
+        inquiry->request->profiled ? answer_with_profile(inquiry) : answer_plainly(inquiry);
+    if (st != STATUS_OK) {
+        reply_rewind(inquiry->reply, mark);
+        reply_trouble(inquiry, st);
+    }
+    inquiry_free(inquiry);
+    return st == STATUS_OK || st == STATUS_INVALID;
+}

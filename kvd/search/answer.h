@@ -1,0 +1,16 @@
+/* Answers a request, in line, on the thread that owns the database's store. */
+#ifndef KVD_SEARCH_ANSWER_H
+#define KVD_SEARCH_ANSWER_H
+
+#include "kvd/search/inquiry.h"
+
+/* Writes the reply, which may be an error, and frees the inquiry. False if the store has failed:
+ * keyspace_error() then has something for the log. */
+bool answer_inquiry(struct inquiry *inquiry);
+
+/* Its parts, each in a file of its own. A failure leaves a part of a reply. */
+MUST_CHECK enum status answer_with_documents(struct inquiry *inquiry);
+MUST_CHECK enum status answer_with_groups(struct inquiry *inquiry);
+MUST_CHECK enum status answer_with_info(struct inquiry *inquiry);
+
+#endif

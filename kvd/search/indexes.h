@@ -1,0 +1,34 @@
+/* The definitions of a keyspace's indexes. They are a note of its catalog, so every version has its
+ * own. Each names its table rather than its database: SWAPDB takes it along, and FLUSHDB, which
+ * gives the database a new table, drops it. */
+#ifndef KVD_SEARCH_INDEXES_H
+#define KVD_SEARCH_INDEXES_H
+
+#include "base/codec.h"
+#include "kvd/keyspace/keyspace.h"
+#include "kvd/search/schema.h"
+
+/* The name of the RDB field that holds a database's number, as a varint, and one definition. */
+#define INDEX_AUX_FIELD "kvd-index"
+
+/* A database's definitions, oldest first. Any change to the definitions voids it. */
+struct index_cursor {
+    struct decoder in;
+    uint32_t table;
+    struct slice definition;
+};
+
+struct index_cursor indexes_walk(const struct db *db);
+bool indexes_next(struct index_cursor *cursor);
+
+/* The caller owns the schema. NULL if there is none of that name. */
+struct schema *indexes_find(const struct db *db, struct slice name);
+
+/* Neither is logged. Adding replaces a definition of the same name. */
+void indexes_add(struct db *db, struct slice definition);
+void indexes_remove(struct db *db, struct slice name);
+
+/* Tells the store of them: needed whenever the notes have been replaced. */
+void indexes_publish(struct keyspace *keyspace);
+
+#endif

@@ -1,0 +1,76 @@
+/* What a client has asked of an index. It owns all that it points to, so that it can wait its turn
+ * and be answered on another thread. */
+#ifndef KVD_SEARCH_REQUEST_H
+#define KVD_SEARCH_REQUEST_H
+
+#include "kvd/acl/key_rules.h"
+#include "kvd/search/schema.h"
+#include "storage/index/predicate.h"
+
+enum {
+    REQUEST_MAX_COLUMNS = 256 /* in each list of fields, reducers or sort keys */
+};
+
+enum search_kind {
+    SEARCH_DOCUMENTS,
+    SEARCH_AGGREGATE,
+    SEARCH_INFO,
+};
+
+struct shown_field {
+    struct slice name; /* in the hash */
+    struct slice label;
+};
+
+struct sort_key {
+    size_t column; /* of the schema; or of a group, whose keys come before its reducers */
+    bool descending;
+    bool ignores_case;
+};
+
+enum reducer_kind {
+    REDUCE_COUNT,
+    REDUCE_SUM,
+    REDUCE_MIN,
+    REDUCE_MAX,
+    REDUCE_AVG,
+};
+
+struct reducer {
+    enum reducer_kind kind;
+    size_t column;
+    struct buffer label;
+};
+
+struct search_request {
+    enum search_kind kind;
+    bool profiled;
+    struct slice *argv; /* which the slices here point into */
+    struct schema *schema;
+    struct predicate *predicate;
+    struct key_rules readable;
+    int64_t deadline_ms; /* steady; 0 for none */
+
+    bool shows_all_fields;
+    VECTOR(struct shown_field) shown;
+    struct slice key_label; /* to show the key as a field under; data is NULL for none */
+
+    bool grouped;
+    VECTOR(size_t) group_columns;
+    VECTOR(struct reducer) reducers;
+
+    VECTOR(struct sort_key) order;
+    uint64_t offset, limit; /* their sum does not overflow */
+};
+
+void search_request_destroy(struct search_request *request);
+
+static inline bool search_shows_fields(const struct search_request *request)
+{
+    return request->shows_all_fields || request->shown.count > 0 || request->key_label.data != NULL;
+}
+
+/* The name of a group's column. */
+struct slice search_group_label(const struct search_request *request, size_t column);
+
+#endif

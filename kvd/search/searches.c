@@ -1,0 +1,210 @@
+#include "kvd/search/searches.h"
+
+#include "kvd/config/settings.h"
+#include "kvd/dispatch/services.h"
+#include "kvd/search/answer.h"
+#include "kvd/search/indexes.h"
+#include "kvd/util/log.h"
+
+enum {
+    MOST_RUNNING = 4,
+    SHARE_OF_BUDGET = 8, /* queries may take an eighth */
+};
+
+enum manner {
+    RUN_WITH_OTHERS,
+    RUN_ALONE,   /* it ran out of memory, perhaps because of the others */
+    RUN_IN_LINE, /* the changes that it must see could not be flushed */
+};
+
+struct search {
+    struct searches *searches;
+    struct link link;
+    struct client *client; /* NULL once it has gone */
+    bool silent;
+    enum manner manner;
+    bool had_company;
+
+    /* The task's while it runs. */
+    struct table_task task;
+    struct search_request *request;
+    int64_t now;
+    atomic_bool cancelled;
+    struct allowance allowance;
+    struct reply reply;
+    struct error failure;
+};
+
+static struct search *search_in(struct link *link)
+{
+    return CONTAINER_OF(link, struct search, link);
+}
+
+static struct allowance allowance_from(const struct keyspace *keyspace, atomic_size_t *pool)
+{
+    size_t budget = settings_memory_budget(keyspace->settings);
+    return (struct allowance){.pool = pool, .limit = budget / SHARE_OF_BUDGET};
+}
+
+static void answer_in_line(struct searches *searches, const struct search_request *request,
+                           struct db *db, struct reply *reply)
+{
+    atomic_size_t pool = 0;
+    struct allowance allowance = allowance_from(searches->keyspace, &pool);
+    struct inquiry inquiry = {
+        .request = request, .db = db, .reply = reply, .allowance = &allowance};
+    if (!answer_inquiry(&inquiry))
+        log_error(searches->log, keyspace_error(db->keyspace));
+}
+
+static void answer_aside(struct table_task *task, struct store *store, struct table *table)
+{
+    struct search *search = CONTAINER_OF(task, struct search, task);
+    struct keyspace keyspace = {.store = store, .now = search->now, .paused = true};
+    struct db db = {.keyspace = &keyspace, .table = table};
+    struct inquiry inquiry = {
+        .request = search->request,
+        .db = &db,
+        .reply = &search->reply,
+        .allowance = &search->allowance,
+        .cancelled = &search->cancelled,
+    };
+    if (!answer_inquiry(&inquiry))
+        search->failure = *keyspace_error(&keyspace);
+}
+
+static void destroy(struct search *search)
+{
+    link_remove(&search->link);
+    search_request_destroy(search->request);
+    buffer_free(&search->reply.out);
+    free(search);
+}
+
+/* The reply may be large, so what little the client has yet to be sent moves, rather than that. */
+static void hand_over(struct buffer *reply, struct buffer *output)
+{
+    if (output->size > reply->size) {
+        buffer_append(output, buffer_slice(reply));
+        return;
+    }
+    if (output->size > 0) {
+        size_t size = reply->size;
+        buffer_extend(reply, output->size);
+        memmove(reply->data + output->size, reply->data, size);
+        slice_copy(reply->data, buffer_slice(output));
+    }
+    struct buffer old = *output;
+    *output = *reply;
+    *reply = old;
+}
+
+static void finish(struct search *search)
+{
+    struct client *client = search->client;
+    if (search->failure.status != STATUS_OK)
+        log_error(search->searches->log, &search->failure);
+    if (client != NULL) {
+        if (!search->silent)
+            hand_over(&search->reply.out, &client->reply.out);
+        client_note_output(client);
+        client_wake(client);
+    }
+    destroy(search);
+}
+
+static void end_task(struct table_task *task, const struct error *err)
+{
+    struct search *search = CONTAINER_OF(task, struct search, task);
+    struct searches *searches = search->searches;
+    searches->running_count--;
+    bool was_crowded = search->allowance.exceeded && search->had_company;
+    if (search->client == NULL || (err == NULL && !was_crowded)) {
+        finish(search);
+        return;
+    }
+    search->manner = err != NULL ? RUN_IN_LINE : RUN_ALONE;
+    buffer_reset(&search->reply.out, 0);
+    link_remove(&search->link);
+    link_append(searches->waiting.next, &search->link); /* at the front */
+}
+
+static void start(struct searches *searches, struct search *search)
+{
+    struct db *db = search->client->db;
+    if (search->manner == RUN_IN_LINE) {
+        answer_in_line(searches, search->request, db, &search->reply);
+        finish(search);
+        return;
+    }
+    search->now = db->keyspace->now;
+    search->allowance = allowance_from(searches->keyspace, &searches->memory);
+    link_append(&searches->running, &search->link);
+    searches->running_count++;
+    LIST_FOR_EACH (at, &searches->running)
+        search_in(at)->had_company = searches->running_count > 1;
+    table_run_aside(db->table, &search->task);
+}
+
+static bool may_start(const struct searches *searches, const struct search *search)
+{
+    if (searches->running_count == 0)
+        return true;
+    return searches->running_count < MOST_RUNNING && search->manner != RUN_ALONE &&
+           search_in(searches->running.next)->manner != RUN_ALONE;
+}
+
+void searches_maintain(struct searches *searches)
+{
+    if (UNLIKELY(searches->published_generation != searches->keyspace->notes_generation)) {
+        searches->published_generation = searches->keyspace->notes_generation;
+        indexes_publish(searches->keyspace);
+    }
+    while (link_is_linked(&searches->waiting) &&
+           may_start(searches, search_in(searches->waiting.next)))
+        start(searches, search_in(link_pop(&searches->waiting)));
+}
+
+enum status call_search(struct call *call, struct search_request *request)
+{
+    struct searches *searches = call->services->searches;
+    if (call->nested) {
+        answer_in_line(searches, request, call->db, call->reply);
+        search_request_destroy(request);
+        return STATUS_OK;
+    }
+    struct search *search = xcalloc(1, sizeof *search);
+    search->searches = searches;
+    search->client = call->client;
+    search->silent = call->client->reply_mode != REPLIES_ON;
+    search->task = (struct table_task){.run = answer_aside, .done = end_task};
+    search->request = request;
+    search->reply.resp3 = call->reply->resp3;
+    link_append(&searches->waiting, &search->link);
+    client_park(call->client, WAIT_DEFERRED);
+    return STATUS_OK;
+}
+
+static void forget_client(struct client_hook *hook, struct client *client)
+{
+    struct searches *searches = CONTAINER_OF(hook, struct searches, hook);
+    LIST_FOR_EACH (at, &searches->running) {
+        if (search_in(at)->client == client) {
+            search_in(at)->client = NULL;
+            atomic_store(&search_in(at)->cancelled, true);
+        }
+    }
+    LIST_FOR_EACH (at, &searches->waiting) {
+        if (search_in(at)->client == client)
+            destroy(search_in(at));
+    }
+}
+
+void searches_init(struct searches *searches, struct keyspace *keyspace, struct clients *clients,
+                   struct log *log)
+{
+    *searches = (struct searches){.keyspace = keyspace, .log = log, .hook.reset = forget_client};
+    link_init(&searches->waiting);
+    link_init(&searches->running);
+    clients_add_hook(clients, &searches->hook);
+}
