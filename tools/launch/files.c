@@ -1,8 +1,12 @@
 #include "tools/launch/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
 
 enum status whole_file_read(const char *path, struct buffer *out, struct error *err)
 {
@@ -47,6 +51,27 @@ enum status whole_file_copy(const char *from, const char *to, struct error *err)
     if (status == STATUS_OK)
         status = whole_file_write(to, buffer_slice(&bytes), err);
     buffer_free(&bytes);
+    return status;
+}
+
+enum status flat_folder_copy(const char *from, const char *to, struct error *err)
+{
+    if (mkdir(to, S_IRWXU) != 0)
+        return error_from_errno(err, errno, "could not make \"%s\"", to);
+    DIR *folder = opendir(from);
+    if (folder == NULL)
+        return error_from_errno(err, errno, "could not list \"%s\"", from);
+    enum status status = STATUS_OK;
+    for (const struct dirent *entry; status == STATUS_OK && (entry = readdir(folder)) != NULL;) {
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        char *original = xasprintf("%s/%s", from, entry->d_name);
+        char *copy = xasprintf("%s/%s", to, entry->d_name);
+        status = whole_file_copy(original, copy, err);
+        free(copy);
+        free(original);
+    }
+    (void)closedir(folder);
     return status;
 }
 

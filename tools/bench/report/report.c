@@ -1,6 +1,9 @@
 #include "tools/bench/report/report.h"
 
+#include <assert.h>
 #include <math.h>
+
+static_assert((int)MODE_COUNT == (int)CONTENDER_COUNT, "the same cells serve for both");
 
 static const char *const unit_names[] = {
     [UNIT_RATE] = "per second", [UNIT_SECONDS] = "s",   [UNIT_MS] = "ms",
@@ -30,28 +33,25 @@ static struct report_line *find_line(const struct report *report, const struct m
     return NULL;
 }
 
-static struct report_cell *cell_for(struct report *report, const struct metric *metric,
-                                    enum program_kind contender)
+static struct report_cell *cell_for(struct report *report, const struct metric *metric, int column)
 {
     struct report_line *line = find_line(report, metric);
     if (line == NULL) {
         VECTOR_PUSH(&report->lines, (struct report_line){.metric = *metric});
         line = &report->lines.items[report->lines.count - 1];
     }
-    return &line->cells[contender];
+    return &line->cells[column];
 }
 
-void report_add(struct report *report, const struct metric *metric, enum program_kind contender,
-                double sample)
+void report_add(struct report *report, const struct metric *metric, int column, double sample)
 {
-    struct report_cell *cell = cell_for(report, metric, contender);
+    struct report_cell *cell = cell_for(report, metric, column);
     VECTOR_PUSH(&cell->samples, sample);
 }
 
-void report_note(struct report *report, const struct metric *metric, enum program_kind contender,
-                 const char *note)
+void report_note(struct report *report, const struct metric *metric, int column, const char *note)
 {
-    cell_for(report, metric, contender)->note = note;
+    cell_for(report, metric, column)->note = note;
 }
 
 static int compare_samples(const void *left, const void *right)
@@ -112,7 +112,10 @@ static void print_figure(double value, enum unit unit, FILE *out)
         print_digits(value / (value >= 1e6 ? 1e6 : 1e3), value >= 1e6 ? "M/s" : "k/s", out);
         break;
     case UNIT_BYTES:
-        print_digits(value / (value >= MIB ? MIB : KIB), value >= MIB ? " MiB" : " KiB", out);
+        if (value < KIB)
+            print_digits(value, " B", out);
+        else
+            print_digits(value / (value >= MIB ? MIB : KIB), value >= MIB ? " MiB" : " KiB", out);
         break;
     case UNIT_SECONDS:
         print_digits(value, " s", out);
@@ -157,6 +160,22 @@ static void print_verdict(const struct report_line *line, FILE *out)
     (void)fprintf(out, " | %s |", lacks_peer ? "unknown" : is_met ? "yes" : "**no**");
 }
 
+enum table_kind {
+    TABLE_MODES,
+    TABLE_TARGETS,
+    TABLE_DETAILS,
+};
+
+static enum table_kind table_of(const struct metric *metric)
+{
+    return metric->is_by_mode ? TABLE_MODES : metric->is_detail ? TABLE_DETAILS : TABLE_TARGETS;
+}
+
+static const char *column_name(bool is_by_mode, int column)
+{
+    return is_by_mode ? write_mode_name(column) : contender_name(column);
+}
+
 static void print_line(const struct report_line *line, const bool *has_column, FILE *out)
 {
     (void)fprintf(out, "| %s: %s |", line->metric.subject, line->metric.name);
@@ -168,7 +187,7 @@ static void print_line(const struct report_line *line, const bool *has_column, F
         print_figure(median_of(cell), line->metric.unit, out);
         (void)fputs(" |", out);
     }
-    if (!line->metric.is_detail) {
+    if (table_of(&line->metric) == TABLE_TARGETS) {
         (void)fputc(' ', out);
         print_figure(ratio_of(line), UNIT_TIMES, out);
         (void)fputs(" |", out);
@@ -177,39 +196,42 @@ static void print_line(const struct report_line *line, const bool *has_column, F
     (void)fputc('\n', out);
 }
 
-static void print_table(const struct report *report, bool details, FILE *out)
+static void print_table(const struct report *report, enum table_kind table, FILE *out)
 {
     bool has_column[CONTENDER_COUNT] = {[PROGRAM_KVD] = true};
     bool has_lines = false;
     for (size_t i = 0; i < report->lines.count; i++) {
         const struct report_line *line = &report->lines.items[i];
-        has_lines |= line->metric.is_detail == details;
-        for (int contender = 0; contender < CONTENDER_COUNT; contender++)
-            has_column[contender] |= line->cells[contender].samples.count > 0;
+        has_lines |= table_of(&line->metric) == table;
+        if (line->metric.is_by_mode != (table == TABLE_MODES))
+            continue;
+        for (int column = 0; column < CONTENDER_COUNT; column++)
+            has_column[column] |= line->cells[column].samples.count > 0;
     }
     if (!has_lines)
         return;
 
-    (void)fputs(details ? "\n| Detail |" : "\n| Work |", out);
-    for (int contender = 0; contender < CONTENDER_COUNT; contender++) {
-        if (has_column[contender])
-            (void)fprintf(out, " %s |", contender_name(contender));
+    (void)fputs(table == TABLE_DETAILS ? "\n| Detail |" : "\n| Work |", out);
+    for (int column = 0; column < CONTENDER_COUNT; column++) {
+        if (has_column[column])
+            (void)fprintf(out, " %s |", column_name(table == TABLE_MODES, column));
     }
-    (void)fputs(details ? "\n|---|" : " Ratio | Target | Met |\n|---|", out);
-    for (int contender = 0; contender < CONTENDER_COUNT; contender++)
-        (void)fputs(has_column[contender] ? "--:|" : "", out);
-    (void)fputs(details ? "\n" : "--:|---|---|\n", out);
+    (void)fputs(table != TABLE_TARGETS ? "\n|---|" : " Ratio | Target | Met |\n|---|", out);
+    for (int column = 0; column < CONTENDER_COUNT; column++)
+        (void)fputs(has_column[column] ? "--:|" : "", out);
+    (void)fputs(table != TABLE_TARGETS ? "\n" : "--:|---|---|\n", out);
 
     for (size_t i = 0; i < report->lines.count; i++) {
-        if (report->lines.items[i].metric.is_detail == details)
+        if (table_of(&report->lines.items[i].metric) == table)
             print_line(&report->lines.items[i], has_column, out);
     }
 }
 
 void report_print_markdown(const struct report *report, FILE *out)
 {
-    print_table(report, false, out);
-    print_table(report, true, out);
+    print_table(report, TABLE_MODES, out);
+    print_table(report, TABLE_TARGETS, out);
+    print_table(report, TABLE_DETAILS, out);
 }
 
 void report_print_tsv(const struct report *report, const char *scenario, FILE *out)
@@ -220,8 +242,9 @@ void report_print_tsv(const struct report *report, const char *scenario, FILE *o
             const struct report_cell *cell = &report->lines.items[i].cells[contender];
             for (size_t run = 0; run < cell->samples.count; run++)
                 (void)fprintf(out, "%s\t%s\t%s\t%s\t%s\t%zu\t%.10g\n", scenario, metric->subject,
-                              metric->name, unit_names[metric->unit], contender_name(contender),
-                              run + 1, cell->samples.items[run]);
+                              metric->name, unit_names[metric->unit],
+                              column_name(metric->is_by_mode, contender), run + 1,
+                              cell->samples.items[run]);
         }
     }
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/vector.h"
+#include "storage/format/write_mode.h"
 #include "tools/launch/program.h"
 
 enum {
@@ -40,6 +41,7 @@ struct metric {
     double limit;
     bool against_kvrocks; /* else against the better of Redis and Valkey */
     bool is_detail;       /* goes in the second table */
+    bool is_by_mode;      /* goes in a table of its own, whose columns are write modes */
 };
 
 struct report_cell {
@@ -49,7 +51,7 @@ struct report_cell {
 
 struct report_line {
     struct metric metric;
-    struct report_cell cells[CONTENDER_COUNT];
+    struct report_cell cells[CONTENDER_COUNT]; /* or by mode */
 };
 
 /* A zeroed report is empty. */
@@ -59,12 +61,11 @@ struct report {
 
 const char *contender_name(enum program_kind contender);
 
-void report_add(struct report *report, const struct metric *metric, enum program_kind contender,
-                double sample);
+/* `column` is a contender, or a mode if the metric is by mode. */
+void report_add(struct report *report, const struct metric *metric, int column, double sample);
 
-/* Shows `note`, a string literal, in place of the contender's figure. */
-void report_note(struct report *report, const struct metric *metric, enum program_kind contender,
-                 const char *note);
+/* Shows `note`, a string literal, in place of the column's figure. */
+void report_note(struct report *report, const struct metric *metric, int column, const char *note);
 
 /* These give NAN where a figure is missing. */
 double report_median(const struct report *report, const struct metric *metric,

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "tools/bench/load/load.h"
 #include "tools/launch/files.h"
 
 #define SMALLEST_BUDGET (64 * MIB)
@@ -163,4 +162,10 @@ double bench_seconds(const struct bench *bench, double seconds)
 int bench_runs(const struct bench *bench, int runs)
 {
     return bench->options->runs > 0 ? bench->options->runs : runs;
+}
+
+struct load_plan bench_timed_plan(const struct bench *bench, double seconds)
+{
+    return (struct load_plan){LOAD_CONNECTIONS, LOAD_PIPELINE,
+                              .seconds = bench_seconds(bench, seconds)};
 }

@@ -4,6 +4,7 @@
 
 #include <sched.h>
 
+#include "tools/bench/load/load.h"
 #include "tools/bench/rig/options.h"
 #include "tools/bench/workloads/text.h"
 
@@ -43,6 +44,9 @@ uint32_t bench_count(const struct bench *bench, uint32_t count);
 size_t bench_budget(const struct bench *bench, size_t bytes);
 double bench_seconds(const struct bench *bench, double seconds);
 int bench_runs(const struct bench *bench, int runs);
+
+/* All connections, with full pipelines, for bench_seconds(). */
+struct load_plan bench_timed_plan(const struct bench *bench, double seconds);
 
 static inline struct text bench_text(const struct bench *bench, size_t value_size)
 {

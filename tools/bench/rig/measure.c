@@ -187,3 +187,29 @@ void measure_drop_cache(struct server *server, bool sync)
     if (!server->failed)
         walk(AT_FDCWD, server->instance.data_dir, &visitor);
 }
+
+static bool drop_cache_again(void *server)
+{
+    measure_drop_cache(server, false);
+    return true;
+}
+
+void measure_keep_cold(struct server *server, struct load_plan *plan)
+{
+    measure_drop_cache(server, true);
+    plan->tick = drop_cache_again;
+    plan->tick_state = server;
+}
+
+struct cold_measurement measure_cold_load(struct server *server, const char *what,
+                                          struct workload workload, double seconds)
+{
+    struct load_plan plan = bench_timed_plan(server->bench, seconds);
+    plan.pipeline = 1;
+    measure_settle(server);
+    measure_keep_cold(server, &plan);
+    double read_before = measure_bytes_read(server);
+    struct measurement measurement = measure_load(server, what, workload, plan);
+    double read = measure_bytes_read(server) - read_before;
+    return (struct cold_measurement){measurement, read / (double)measurement.load.requests};
+}

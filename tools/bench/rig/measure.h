@@ -36,4 +36,16 @@ double measure_disk(struct server *server);
 /* Drops its files from the page cache. Only with `sync` do the dirty pages go too. */
 void measure_drop_cache(struct server *server, bool sync);
 
+/* Does that now, and has the plan do it again ten times a second. */
+void measure_keep_cold(struct server *server, struct load_plan *plan);
+
+struct cold_measurement {
+    struct measurement measurement;
+    double bytes_per_request; /* read from the disk */
+};
+
+/* A timed run with no pipeline, on a quiet server whose files are kept out of the page cache. */
+struct cold_measurement measure_cold_load(struct server *server, const char *what,
+                                          struct workload workload, double seconds);
+
 #endif

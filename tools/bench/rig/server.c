@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/decimal.h"
+#include "tools/launch/files.h"
 
 enum {
     START_PATIENCE_MS = 30 * 60 * 1000, /* a start may import gigabytes */
@@ -230,16 +231,34 @@ void server_hand_over_dump(struct server *server, struct server *heir)
     heir->failed |= server->failed;
 }
 
+void server_copy_store(struct server *server, struct server *heir)
+{
+    if (!server->failed && !heir->failed) {
+        char *from = xasprintf("%s/kvd-store", server->instance.data_dir);
+        char *to = xasprintf("%s/kvd-store", heir->instance.data_dir);
+        struct error err;
+        server_check(server, flat_folder_copy(from, to, &err), &err);
+        free(to);
+        free(from);
+    }
+    heir->failed |= server->failed;
+}
+
+static int column_of(const struct server *server, const struct metric *metric)
+{
+    return metric->is_by_mode ? (int)server->mode : (int)server->contender;
+}
+
 void server_record(struct server *server, const struct metric *metric, double sample)
 {
     if (server->failed)
-        report_note(&server->bench->report, metric, server->contender, "**failed**");
+        report_note(&server->bench->report, metric, column_of(server, metric), "**failed**");
     else
-        report_add(&server->bench->report, metric, server->contender, sample);
+        report_add(&server->bench->report, metric, column_of(server, metric), sample);
 }
 
 void server_note(struct server *server, const struct metric *metric, const char *note)
 {
-    report_note(&server->bench->report, metric, server->contender,
+    report_note(&server->bench->report, metric, column_of(server, metric),
                 server->failed ? "**failed**" : note);
 }

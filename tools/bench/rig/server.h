@@ -19,6 +19,7 @@ struct server {
     struct bench *bench;
     enum program_kind contender;
     struct server_settings settings;
+    enum write_mode mode; /* the column of its figures that are by mode */
     struct instance instance;
     bool has_instance;
     int control; /* a connection for single commands, or -1 */
@@ -64,6 +65,9 @@ double server_info_number(struct server *server, const char *section, const char
 /* Moves the server's dump.rdb to the folder of `heir`, which imports it when started with no log.
  */
 void server_hand_over_dump(struct server *server, struct server *heir);
+
+/* Copies the store of a stopped kvd to the folder of `heir`. */
+void server_copy_store(struct server *server, struct server *heir);
 
 void server_record(struct server *server, const struct metric *metric, double sample);
 void server_note(struct server *server, const struct metric *metric, const char *note);

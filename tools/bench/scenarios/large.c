@@ -51,9 +51,7 @@ static void read_back(struct server *server, struct records *records, const char
 static void overwrite(struct server *server, struct records *records)
 {
     const char *subject = "Overwrite";
-    struct load_plan plan = {.connections = LOAD_CONNECTIONS,
-                             .pipeline = LOAD_PIPELINE,
-                             .seconds = bench_seconds(server->bench, OVERWRITE_SECONDS)};
+    struct load_plan plan = bench_timed_plan(server->bench, OVERWRITE_SECONDS);
     measure_settle(server);
     double written_before = measure_bytes_written(server);
     struct measurement measurement =
@@ -74,31 +72,16 @@ static void overwrite(struct server *server, struct records *records)
     measure_load(server, "read a sample", records_reads(records, ORDER_RANDOM), plan);
 }
 
-static bool drop_cache_again(void *server)
-{
-    measure_drop_cache(server, false);
-    return true;
-}
-
 static void get_cold(struct server *server, struct records *records)
 {
     const char *subject = "Cold GET";
-    struct load_plan plan = {.connections = LOAD_CONNECTIONS,
-                             .pipeline = 1,
-                             .seconds = bench_seconds(server->bench, COLD_GET_SECONDS),
-                             .tick = drop_cache_again,
-                             .tick_state = server};
-    measure_settle(server);
-    measure_drop_cache(server, true);
-    double read_before = measure_bytes_read(server);
-    struct measurement measurement =
-        measure_load(server, subject, records_reads(records, ORDER_RANDOM), plan);
-    double read = measure_bytes_read(server) - read_before;
+    struct cold_measurement cold =
+        measure_cold_load(server, subject, records_reads(records, ORDER_RANDOM), COLD_GET_SECONDS);
 
     struct metric metric = beside_kvrocks(subject, "rate", UNIT_RATE, BOUND_RATIO_AT_LEAST, 2.5);
-    measure_record(server, &metric, &measurement);
+    measure_record(server, &metric, &cold.measurement);
     metric = (struct metric){subject, "read from disk per request", UNIT_BYTES, .is_detail = true};
-    server_record(server, &metric, read / (double)measurement.load.requests);
+    server_record(server, &metric, cold.bytes_per_request);
 }
 
 static void restart(struct server *server, struct records *records)

@@ -16,5 +16,6 @@ extern const struct scenario large_scenario;
 extern const struct scenario bgsave_scenario;
 extern const struct scenario collections_scenario;
 extern const struct scenario cache_scenario;
+extern const struct scenario modes_scenario;
 
 #endif

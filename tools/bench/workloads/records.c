@@ -53,6 +53,12 @@ static struct slice score_of(char to[DECIMAL_MAX_SIZE], uint32_t key, uint32_t g
     return decimal_from_uint64(to, mix64((uint64_t)generation << 32 | key) % 1000000000);
 }
 
+static struct slice hash_of(const struct records *records, char to[KEY_SIZE], uint32_t key)
+{
+    return records->layout == LAYOUT_HASH ? SLICE(RECORDS_COLLECTION)
+                                          : key_name(to, key / WIDE_HASH_FIELDS);
+}
+
 static void write_update(void *state, struct ticket *ticket, struct buffer *out)
 {
     struct records *records = state;
@@ -60,6 +66,7 @@ static void write_update(void *state, struct ticket *ticket, struct buffer *out)
     uint32_t key = ticket->key;
     uint32_t generation = ticket->generation = ++records->last_generation;
     char name[KEY_SIZE];
+    char hash[KEY_SIZE];
     char score[DECIMAL_MAX_SIZE];
     char value[VALUE_MAX_SIZE];
     switch (records->layout) {
@@ -71,7 +78,8 @@ static void write_update(void *state, struct ticket *ticket, struct buffer *out)
         WRITE_REQUEST(out, SLICE("INCR"), key_name(name, key));
         break;
     case LAYOUT_HASH:
-        WRITE_REQUEST(out, SLICE("HSET"), SLICE(RECORDS_COLLECTION), key_name(name, key),
+    case LAYOUT_WIDE_HASHES:
+        WRITE_REQUEST(out, SLICE("HSET"), hash_of(records, hash, key), key_name(name, key),
                       text_value(&records->text, value, key, generation));
         break;
     case LAYOUT_SORTED_SET:
@@ -108,6 +116,7 @@ static void write_read(void *state, struct ticket *ticket, struct buffer *out)
     struct records *records = state;
     choose_key(records, ticket);
     char name[KEY_SIZE];
+    char hash[KEY_SIZE];
     char member[VALUE_MAX_SIZE];
     switch (records->layout) {
     case LAYOUT_STRINGS:
@@ -115,7 +124,9 @@ static void write_read(void *state, struct ticket *ticket, struct buffer *out)
         write_get(out, ticket->key);
         break;
     case LAYOUT_HASH:
-        WRITE_REQUEST(out, SLICE("HGET"), SLICE(RECORDS_COLLECTION), key_name(name, ticket->key));
+    case LAYOUT_WIDE_HASHES:
+        WRITE_REQUEST(out, SLICE("HGET"), hash_of(records, hash, ticket->key),
+                      key_name(name, ticket->key));
         break;
     case LAYOUT_SORTED_SET:
         WRITE_REQUEST(out, SLICE("ZSCORE"), SLICE(RECORDS_COLLECTION),

@@ -11,11 +11,16 @@
 /* The name of the hash or the sorted set. */
 #define RECORDS_COLLECTION "big"
 
+enum {
+    WIDE_HASH_FIELDS = 64
+};
+
 enum layout {
-    LAYOUT_STRINGS,    /* SET and GET */
-    LAYOUT_COUNTERS,   /* INCR and GET */
-    LAYOUT_HASH,       /* HSET and HGET */
-    LAYOUT_SORTED_SET, /* ZADD and ZSCORE; a record's value is its member, and its score changes */
+    LAYOUT_STRINGS,     /* SET and GET */
+    LAYOUT_COUNTERS,    /* INCR and GET */
+    LAYOUT_HASH,        /* HSET and HGET */
+    LAYOUT_WIDE_HASHES, /* the same, on hashes of WIDE_HASH_FIELDS records each */
+    LAYOUT_SORTED_SET,  /* ZADD and ZSCORE; a record's value is its member, and its score changes */
 };
 
 enum order {

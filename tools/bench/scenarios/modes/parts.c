@@ -1,0 +1,40 @@
+#include "tools/bench/scenarios/modes/parts.h"
+
+enum {
+    SAMPLE_SIZE = 20000
+};
+
+static void define_keyspace(struct server *server, const char *words, enum write_mode mode)
+{
+    char *command = xasprintf("KVD.KEYSPACE %s MODE %s", words, write_mode_name(mode));
+    bench_progress(server->bench, "%s", command);
+    (void)server_ask(server, command);
+    free(command);
+    server->mode = mode;
+}
+
+void start_in_mode(struct server *server, struct bench *bench, size_t budget, enum write_mode mode)
+{
+    server_create(server, bench, PROGRAM_KVD,
+                  (struct server_settings){.budget = bench_budget(bench, budget)});
+    server_start(server);
+    define_keyspace(server, "CREATE " KEYSPACE_NAME " DB 0", mode);
+}
+
+void change_mode(struct server *server, enum write_mode mode)
+{
+    define_keyspace(server, "ALTER " KEYSPACE_NAME, mode);
+}
+
+void finish_writing(struct server *server)
+{
+    (void)server_ask(server, "KVD.COMMIT");
+    measure_settle(server);
+}
+
+void check_sample(struct server *server, struct records *records)
+{
+    struct load_plan plan = records_pass(records);
+    plan.requests = bench_count(server->bench, SAMPLE_SIZE);
+    measure_load(server, "read a sample", records_reads(records, ORDER_RANDOM), plan);
+}

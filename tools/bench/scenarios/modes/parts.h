@@ -1,0 +1,24 @@
+/* The rows of the scenario `modes`, and the steps that they share. */
+#ifndef TOOLS_BENCH_SCENARIOS_MODES_PARTS_H
+#define TOOLS_BENCH_SCENARIOS_MODES_PARTS_H
+
+#include "tools/bench/rig/measure.h"
+#include "tools/bench/workloads/records.h"
+
+#define KEYSPACE_NAME "bench"
+
+void run_same_work(struct bench *bench, enum write_mode mode);
+void run_small_keys_beyond_budget(struct bench *bench);
+void run_small_keys_within_budget(struct bench *bench);
+void run_wide_hashes(struct bench *bench);
+
+/* Starts a kvd whose database 0 is one keyspace. Call server_close whatever happens. */
+void start_in_mode(struct server *server, struct bench *bench, size_t budget, enum write_mode mode);
+void change_mode(struct server *server, enum write_mode mode);
+
+/* Commits, and waits for the compaction that follows. */
+void finish_writing(struct server *server);
+
+void check_sample(struct server *server, struct records *records);
+
+#endif
