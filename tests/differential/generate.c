@@ -5,6 +5,7 @@
 enum {
     MALFORMED_ONE_IN = 30,
     EVENT_ONE_IN = 150,
+    KEYSPACE_CHANGE_ONE_IN = 60,
     NESTING_ATTEMPTS = 20,
 };
 
@@ -269,6 +270,31 @@ void generate_rule(struct generator *generator, const char *name, struct words *
     steps_free(&steps);
 }
 
+/* An odd number of them, so that the seeds give each with both protocols. */
+static const char *const layouts[] = {"default", "changing", "mixed", "mor", "cow", "delta", "mow"};
+
+bool layout_exists(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+        if (strcmp(name, layouts[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Returns the family of forms that change it, or NULL. */
+static const struct node *lay_out_keyspaces(struct generator *generator, uint64_t seed,
+                                            struct words *flags)
+{
+    const char *layout =
+        generator->layout != NULL ? generator->layout : layouts[seed % COUNT_OF(layouts)];
+    char *rule = xasprintf("%s-layout", layout);
+    generate_rule(generator, rule, flags);
+    free(rule);
+    return strcmp(layout, "changing") == 0 ? node_find(&generator->grammar->families, "keyspaces")
+                                           : NULL;
+}
+
 void generate_episode(struct generator *generator, uint64_t seed, size_t step_count,
                       struct episode *episode)
 {
@@ -278,6 +304,7 @@ void generate_episode(struct generator *generator, uint64_t seed, size_t step_co
     generate_rule(generator, "settings", &episode->flags);
     words_add(&episode->flags, SLICE("kvd:"));
     generate_rule(generator, "kvd-settings", &episode->flags);
+    const struct node *changes = lay_out_keyspaces(generator, seed, &episode->flags);
 
     /* Dwelling on one family for a while lets its values grow and its rare states arise. */
     const struct node *events = node_find(&generator->grammar->families, "events");
@@ -287,6 +314,8 @@ void generate_episode(struct generator *generator, uint64_t seed, size_t step_co
         if (below(generator, 700) == 0)
             focus = any_family(generator);
         const struct node *family = below(generator, 4) == 0 ? any_family(generator) : focus;
+        if (changes != NULL && below(generator, KEYSPACE_CHANGE_ONE_IN) == 0)
+            family = changes;
         if (events != NULL && below(generator, EVENT_ONE_IN) == 0)
             family = events;
         const struct node *form = choose(generator, family);

@@ -15,6 +15,7 @@ struct generator {
     int redis_version;
     const struct words *listed;       /* kvd's commands, in lower case and sorted; NULL for all */
     const struct words *unwanted;     /* commands and events to leave out, or NULL */
+    const char *layout;               /* of kvd's keyspaces; NULL lets the seed choose */
     VECTOR(const struct node *) pool; /* the families to draw from */
 
     size_t skipped_forms; /* because kvd does not list their command */
@@ -26,7 +27,9 @@ struct generator {
     VECTOR(struct pin) pins;
 };
 
-/* The same seed gives the same episode, as long as the first five fields are the same. */
+bool layout_exists(const char *name);
+
+/* The same seed gives the same episode, as long as the first six fields are the same. */
 void generate_episode(struct generator *generator, uint64_t seed, size_t step_count,
                       struct episode *episode);
 

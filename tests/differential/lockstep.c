@@ -190,6 +190,18 @@ bool needs_lockstep(const struct step *step)
     return step->mode >= MODE_PAUSE || step_is(step, "RESTORE");
 }
 
+/* An episode depends on no reply, so it cannot know which keyspaces there are. */
+static void play_keyspace_command(struct duel *duel, const struct words *command)
+{
+    struct value reply = duel_call(duel, &duel->kvd, command);
+    duel_record(duel, command, reply.type == VALUE_ERROR ? MODE_EXACT : MODE_KEYSPACE, true, &reply,
+                &reply);
+    if (reply.type == VALUE_ERROR && strstr(reply.text.data, "no such keyspace") == NULL &&
+        strstr(reply.text.data, "has the same") == NULL)
+        duel_fail(duel, &duel->kvd, "%s got -%s", command->items[0].data, reply.text.data);
+    value_free(&reply);
+}
+
 void play_in_lockstep(struct duel *duel, const struct step *step)
 {
     switch (step->mode) {
@@ -213,6 +225,9 @@ void play_in_lockstep(struct duel *duel, const struct step *step)
     case MODE_KVD:
         if (duel_has_real_kvd(duel))
             duel_order(duel, &duel->kvd, &step->words);
+        break;
+    case MODE_KEYSPACE:
+        play_keyspace_command(duel, &step->words);
         break;
     case MODE_EVENT:
         play_event(duel, step);

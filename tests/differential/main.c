@@ -18,6 +18,7 @@ static const char usage[] =
     "  --families A,B    only these files of forms\n"
     "  --without A,B     no such events or commands, as in kill,load-kvd-rdb,XINFO\n"
     "  --kvd-flags TEXT  more flags for kvd; they override those that the seed chose\n"
+    "  --keyspaces NAME  default, mow, mor, cow, delta, mixed or changing (by seed)\n"
     "  --failures N      stop after this many (1)\n"
     "  --shrink SECONDS  to spend on shortening each; 0 prints no transcript (20)\n"
     "  --stand-in PATH   a Redis to take kvd's place, which tests the tester\n"
@@ -33,6 +34,7 @@ struct options {
     struct words families;
     struct words without;
     struct words kvd_flags;
+    const char *layout;
     const char *stand_in;
     bool listen;
     bool coverage;
@@ -66,6 +68,9 @@ static bool set_option(struct options *options, int flag, char *argument)
         return true;
     case 'k':
         return words_add_line(&options->kvd_flags, text);
+    case 'y':
+        options->layout = argument;
+        return layout_exists(text.data);
     case 'i':
         options->stand_in = argument;
         return true;
@@ -83,12 +88,19 @@ static bool set_option(struct options *options, int flag, char *argument)
 static bool parse_options(struct options *options, int argc, char **argv)
 {
     static const struct option flags[] = {
-        {"seed", required_argument, NULL, 's'},     {"count", required_argument, NULL, 'c'},
-        {"length", required_argument, NULL, 'l'},   {"failures", required_argument, NULL, 'n'},
-        {"shrink", required_argument, NULL, 't'},   {"families", required_argument, NULL, 'f'},
-        {"without", required_argument, NULL, 'w'},  {"kvd-flags", required_argument, NULL, 'k'},
-        {"stand-in", required_argument, NULL, 'i'}, {"listen", no_argument, NULL, 'e'},
-        {"coverage", no_argument, NULL, 'v'},       {0},
+        {"seed", required_argument, NULL, 's'},
+        {"count", required_argument, NULL, 'c'},
+        {"length", required_argument, NULL, 'l'},
+        {"failures", required_argument, NULL, 'n'},
+        {"shrink", required_argument, NULL, 't'},
+        {"families", required_argument, NULL, 'f'},
+        {"without", required_argument, NULL, 'w'},
+        {"kvd-flags", required_argument, NULL, 'k'},
+        {"stand-in", required_argument, NULL, 'i'},
+        {"listen", no_argument, NULL, 'e'},
+        {"coverage", no_argument, NULL, 'v'},
+        {"keyspaces", required_argument, NULL, 'y'},
+        {0},
     };
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;) {
         if (!set_option(options, flag, optarg))
@@ -110,7 +122,8 @@ static enum status fill_pool(struct generator *generator, const struct words *wa
     }
     for (size_t i = 0; wanted->count == 0 && i < families->children.count; i++) {
         const struct node *family = &families->children.items[i];
-        if (family->children.count > 0 && family != node_find(families, "events"))
+        if (family->children.count > 0 && family != node_find(families, "events") &&
+            family != node_find(families, "keyspaces"))
             VECTOR_PUSH(&generator->pool, family);
     }
     return STATUS_OK;
@@ -214,8 +227,10 @@ static int run(const struct options *options)
     if (status == STATUS_OK)
         status = command_lists_fetch(&lists, &contestants.kvd, &err);
 
-    struct generator generator = {
-        .grammar = &grammar, .listed = &lists.all, .unwanted = &options->without};
+    struct generator generator = {.grammar = &grammar,
+                                  .listed = &lists.all,
+                                  .unwanted = &options->without,
+                                  .layout = options->layout};
     int exit_status;
     if (status != STATUS_OK)
         exit_status = complain(&err);

@@ -19,6 +19,7 @@ static const char *const mode_names[] = {
     [MODE_SCAN] = "scan",
     [MODE_DUMP] = "dump",
     [MODE_KVD] = "kvd",
+    [MODE_KEYSPACE] = "keyspace",
     [MODE_EVENT] = "event",
 };
 

@@ -31,6 +31,7 @@ enum mode {
     MODE_SCAN,
     MODE_DUMP,
     MODE_KVD,
+    MODE_KEYSPACE,
     MODE_EVENT,
 };
 
