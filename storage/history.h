@@ -1,7 +1,7 @@
 /* The past: versions that the store keeps, by name or for a time, and the ways to read them.
  *
  * Keeping a version copies nothing. It holds on to files that compaction would have removed, and to
- * its layer of each delete bitmap. While any is kept, each flush also lists its keys in a journal.
+ * its layer of each delete bitmap. While any is kept, each flush also lists its keys in a ledger.
  *
  * Times are Unix ms, from store_options.unix_ms. Threads: the command thread only. */
 #ifndef STORAGE_HISTORY_H
@@ -55,8 +55,8 @@ MUST_CHECK enum status store_find_version(const struct store *store, struct mome
  * disk or memory runs short the oldest go early, and that is reported. */
 void store_set_retention(struct store *store, int64_t retention_ms, int64_t interval_ms);
 
-/* If versions are being kept, makes one of this instant, without waiting for it. For use between
- * units, or in one that has changed nothing yet; in any other it does nothing. */
+/* If versions are being kept, makes one of this instant, without waiting for it. It does nothing
+ * if there has been a change since store_begin_unit(), as no version may hold part of a unit. */
 void store_mark_moment(struct store *store);
 
 /* Counts those that are being created, and not those that are being dropped. */

@@ -48,6 +48,8 @@ struct store_options {
     void *context;
     /* Each version carries these bytes of the owner's. */
     void (*write_catalog)(void *context, struct buffer *catalog);
+    /* The time that a version is to carry. May be NULL. */
+    int64_t (*unix_ms)(void *context);
     /* Trouble in the background, and repairs that the operator should know of. */
     void (*report)(void *context, const struct error *err);
     /* Called before rows are evicted in the middle of a unit, which may be long: a chance to use
@@ -113,6 +115,12 @@ MUST_CHECK enum status store_write_last_frame(struct store *store, struct error 
 
 /* ---- Running commands ---- */
 
+/* Says that a unit begins, which store_mark_moment() needs to know. Not during replay. */
+void store_begin_unit(struct store *store);
+
+/* For a change of the owner's that only the catalog will show. */
+void store_note_change(struct store *store);
+
 /* Somebody whose command can be run again. Zero it, then set `wake`. */
 struct store_waiter {
     void (*wake)(
@@ -159,7 +167,7 @@ const struct error *store_flush_failure(const struct store *store);
 /* ---- Disk space ---- */
 
 struct store_space {
-    uint64_t used;  /* by segments and the log, and by what is yet to be flushed */
+    uint64_t used;  /* by segments, history and the log, and by what is yet to be flushed */
     uint64_t live;  /* by the live rows of the current version */
     uint64_t limit; /* the one set, or what the volume leaves after a reserve if that is less */
 };
@@ -223,6 +231,7 @@ struct store_stats {
     uint64_t version;
     uint64_t rowsets, segments, live_rows, dead_rows;
     uint64_t live_bytes, file_bytes; /* of segments; live is less the share of dead rows */
+    uint64_t history_bytes;          /* of further files, that only past versions need */
     uint64_t log_bytes, log_position;
     uint64_t disk_free_bytes;
 

@@ -123,6 +123,7 @@ static size_t begin_unit(struct executor *executor, struct client *client)
     keyspace->now = executor->clock_ns / 1000000;
     keyspace->no_touch = client != NULL && client->no_touch;
     journal_begin_unit(&keyspace->journal);
+    store_begin_unit(executor->keyspace->store);
     return frame != NULL ? frame->size : 0;
 }
 

@@ -116,7 +116,7 @@ void keyspace_free(struct keyspace *keyspace)
 void keyspace_note_change(struct keyspace *keyspace)
 {
     keyspace->changes++;
-    store_set_waiter(keyspace->store, NULL);
+    store_note_change(keyspace->store);
 }
 
 enum status keyspace_end_command(struct keyspace *keyspace)

@@ -17,6 +17,12 @@ static void write_catalog(void *context, struct buffer *catalog)
     keyspace_write_catalog(keyspace, catalog);
 }
 
+static int64_t tell_time(void *context)
+{
+    (void)context;
+    return clock_unix_ms();
+}
+
 static void report_trouble(void *context, const struct error *err)
 {
     log_error(((struct server *)context)->services.log, err);
@@ -47,6 +53,7 @@ enum status server_open_store(struct server *server, struct error *err)
         .max_open_segments = descriptors_share_out().segments,
         .context = server,
         .write_catalog = write_catalog,
+        .unix_ms = tell_time,
         .report = report_trouble,
         .review_cache_limit = server_balance_memory,
     };

@@ -3,6 +3,7 @@
 #define STORAGE_COMPACT_PLAN_H
 
 #include "storage/index/indexers.h"
+#include "storage/version/history.h"
 #include "storage/version/view.h"
 
 enum plan_kind {
@@ -19,7 +20,7 @@ struct plan {
     enum plan_kind kind;
     uint32_t table;
     uint32_t partition;
-    uint64_t version; /* that it was made for */
+    uint64_t revision; /* of the version that it was made for */
     struct digest_range range;
     number_list sources; /* sorted ids of segments; unused by the last two kinds */
     uint64_t sequence;   /* of merged logs or deltas */
@@ -44,6 +45,7 @@ struct plan_terms {
     /* If this is not 0, no waste is tolerated in the segments with lower ids. */
     uint64_t horizon;
     struct indexer_set *indexers;
+    const struct history *history;
 };
 
 /* Less than this is not worth a thought. */

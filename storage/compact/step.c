@@ -235,7 +235,7 @@ static void move_plan_on(struct copying *copying)
 enum status step_copy(struct step *step, struct plan *plan, struct error *err)
 {
     step->partition = view_find_partition(step->base, plan->table, plan->partition);
-    if (step->partition == NULL || step->partition->definition->reshaped_in > plan->version)
+    if (step->partition == NULL || step->partition->definition->reshaped_in > plan->revision)
         plan->kind = PLAN_NONE;
     if (plan->kind == PLAN_NONE)
         return STATUS_OK;

@@ -26,6 +26,7 @@ void batch_free(struct batch *batch)
     VECTOR_FREE(&batch->replaced);
     buffer_free(&batch->catalog);
     partitions_free(&batch->partitions);
+    keeping_free(&batch->keeping);
     free(batch);
 }
 

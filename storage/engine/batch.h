@@ -5,6 +5,7 @@
 
 #include "storage/cache/cache.h"
 #include "storage/read/join.h"
+#include "storage/version/keeping.h"
 
 struct table;
 
@@ -49,8 +50,12 @@ struct batch {
     uint64_t change_count;
     bool frees_disk; /* it drops a table or a paged value */
 
+    struct keeping keeping; /* completed when it is frozen */
+
     /* Set when it is frozen. */
     bool provisional;
+    bool only_forgets; /* it is there to let old versions go, and need not make a new one */
+    const struct version *restored; /* borrowed; its tables take the place of all */
     struct version_facts facts;
     struct buffer catalog;
     partition_list partitions;

@@ -197,6 +197,7 @@ void compactor_maintain(struct store *store)
         compactor->settled_revision = UINT64_MAX;
     indexer_set_unref(compactor->terms.indexers);
     compactor->terms.indexers = indexers_take(&store->supply.indexers);
+    compactor->terms.history = history_of(store->view->version);
     note_backlog(compactor);
     compactor->running = true;
     compactor->was_outdated = false;

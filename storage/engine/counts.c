@@ -174,6 +174,7 @@ static void end_count(struct job *job)
             (uint64_t)(count->stored.rows + count->added.rows - count->replaced.rows);
     finish_watches(&count->watches, count->status == STATUS_OK ? NULL : &count->error);
     store_retire_view(count->store, count->view);
+    store_end_read(count->store);
     VECTOR_FREE(&count->replacing);
     free(count);
 }
@@ -184,11 +185,12 @@ static struct count_job *create_count(struct table *table, size_t partition,
     struct count_job *count = xmalloc(sizeof *count);
     *count = (struct count_job){
         .job = {.run = run_count, .done = end_count},
-        .store = store_root(table->store),
+        .store = table->store,
         .view = view_ref(table->store->view),
         .table = table->id,
         .partition = partition,
     };
+    table->store->reads_under_way++;
     link_init(&count->watches);
     link_append(&count->watches, &watch->link);
     return count;

@@ -26,6 +26,7 @@ struct due_loader {
     struct store *store;
     bool running;
     int64_t next_due; /* nothing on disk is due before this */
+    bool must_rewind;
 
     /* The job's while it runs. */
     struct view *view; /* NULL if nothing is loaded */
@@ -152,6 +153,21 @@ void due_loader_follow_view(struct due_loader *loader)
         unload(loader);
 }
 
+void due_loader_rewind(struct due_loader *loader)
+{
+    loader->must_rewind = true;
+}
+
+static void rewind_due_lists(struct due_loader *loader)
+{
+    const struct view *view = loader->store->view;
+    for (size_t i = 0; i < view->segment_count; i++) {
+        view->segments[i].segment->due_taken = 0;
+        view->segments[i].segment->next_due = view->segments[i].segment->first_due;
+    }
+    loader->must_rewind = false;
+}
+
 struct due_loader *due_loader_create(struct store *store)
 {
     struct due_loader *loader = xcalloc(1, sizeof *loader);
@@ -211,6 +227,8 @@ static struct cached_row *next_stored(struct due_loader *loader, int64_t now)
         loader->next_due = loader->due_after_these;
         unload(loader);
     }
+    if (loader->must_rewind)
+        rewind_due_lists(loader);
     if (loader->next_due <= now) {
         loader->running = true;
         loader->view = view_ref(loader->store->view);

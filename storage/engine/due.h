@@ -11,4 +11,7 @@ void due_loader_destroy(struct due_loader *loader);
 /* Drops what was loaded from the version before. */
 void due_loader_follow_view(struct due_loader *loader);
 
+/* After a restore: rows that have been acted on are back. */
+void due_loader_rewind(struct due_loader *loader);
+
 #endif

@@ -16,6 +16,8 @@
 #include "storage/version/manifest.h"
 #include "storage/work/reads.h"
 
+#define BITMAP_CACHE_SIZE (8 * MIB)
+
 struct table {
     struct shelf shelf;
     struct store *store;
@@ -42,7 +44,7 @@ struct store {
     struct store_stats counters; /* those of its fields that only add up */
     struct cache cache;
     struct view *view;    /* the current version */
-    struct store *parent; /* of a reader, which has no folder, log, workers or manifest */
+    struct store *parent; /* of a reader, which has at most its workers and reads */
 
     struct folder folder;
     struct workers *workers;
@@ -65,9 +67,12 @@ struct store {
     cached_row_list borrowed;
     VECTOR(struct page_id) holds;
     uint32_t command_number;
+    bool unit_is_clean; /* it has changed nothing so far */
 
     /* fetch.c */
     struct store_waiter *waiter;
+    size_t reads_under_way;
+    bool is_closed; /* a reader that lives on until they have ended */
     struct finder finder;
     struct read_tally disk_reads;
     struct block fetched_block;
@@ -84,6 +89,11 @@ struct store {
     struct compactor *compactor; /* compactor.c */
     struct due_loader *due;      /* due.c */
 
+    /* retention.c */
+    bool has_retention;
+    int64_t retention_ms;
+    int64_t commit_interval_ms;
+
     /* scan.c */
     unsigned scans_under_way;
 
@@ -98,7 +108,7 @@ struct store {
     struct error volume_failure;
 };
 
-/* The store that has the workers: itself, unless it is a reader. */
+/* The store that has the folder: itself, unless it is a reader. */
 static inline struct store *store_root(struct store *store)
 {
     return store->parent != NULL ? store->parent : store;
@@ -106,17 +116,29 @@ static inline struct store *store_root(struct store *store)
 
 /* ---- store.c ---- */
 
+/* The two steps of opening that all kinds of store share. */
+struct store *store_create(size_t cache_limit);
+void store_start_from(struct store *store, struct view *view);
+
 /* Makes `view` current, taking over the reference. */
 void store_swap_view(struct store *store, struct view *view);
 
 /* Drops a reference without making the command thread remove files. */
 void store_retire_view(struct store *store, struct view *view);
 
+/* Takes one off reads_under_way. This may free a reader. */
+void store_end_read(struct store *store);
+
 /* Tells the owner of trouble, unless the store is closing. */
 void store_report(struct store *store, const struct error *err);
 
 /* Calls and unlinks every watch in the list. */
 void finish_watches(struct link *watches, const struct error *err);
+
+/* ---- history.c ---- */
+
+/* One that store_find_version() has just found. */
+struct version *store_kept_version(const struct store *store, uint64_t number);
 
 /* ---- space.c ---- */
 
@@ -138,6 +160,9 @@ struct table *table_with_id(const struct store *store, uint32_t id);
 void tables_list_partitions(const struct store *store, partition_list *partitions);
 
 void tables_follow_view(struct store *store);
+
+/* Lets go of all tables, which have no changes, and leaves their files alone. */
+void tables_start_over(struct store *store);
 
 /* Frees some rows of dropped tables. Returns whether more could be freed now. */
 bool tables_sweep(struct store *store);

@@ -103,6 +103,7 @@ static void end_fetch(struct fetch *fetch, bool failed)
     struct store_waiter *waiter = fetch->waiter;
     link_remove(&fetch->waiter_link);
     store_retire_view(fetch->store, fetch->view);
+    store_end_read(fetch->store);
     buffer_free(&fetch->payload);
     free(fetch);
     if (waiter == NULL)
@@ -228,6 +229,7 @@ static struct fetch *begin_fetch(struct store *store, struct slice key)
         .key_size = key.size,
     };
     slice_copy(fetch->key, key);
+    store->reads_under_way++;
     link_append(&waiter->reads, &fetch->waiter_link);
     return fetch;
 }
@@ -282,7 +284,7 @@ enum status fetch_row(struct table *table, const struct row_key *key, struct cac
 struct store_waiter *store_set_waiter(struct store *store, struct store_waiter *waiter)
 {
     struct store_waiter *before = store->waiter;
-    store->waiter = store->parent == NULL ? waiter : NULL;
+    store->waiter = store->reads != NULL ? waiter : NULL;
     return before;
 }
 

@@ -3,6 +3,8 @@
 #include <assert.h>
 
 #include "storage/engine/compactor.h"
+#include "storage/engine/retention.h"
+#include "storage/history.h"
 #include "storage/modes/flush.h"
 
 enum {
@@ -39,6 +41,7 @@ struct flusher {
     uint64_t seen_changes;
     int64_t changed_at;
     int64_t frozen_at;
+    int64_t committed_at;  /* when the last batch that was not provisional was frozen */
     uint64_t frozen_bytes; /* of all batches ever frozen */
 
     bool failing;
@@ -52,6 +55,7 @@ struct flusher {
     struct flush flush;
     atomic_uint progress;
     number_list unowned_values; /* left by provisional batches */
+    size_t versions_shed;
     struct view *result;
     struct error job_error;
 };
@@ -85,7 +89,11 @@ static void append_numbers(number_list *to, const number_list *from)
 static struct version *draft_for(const struct batch *batch, const struct version *base)
 {
     struct version *draft = version_draft(base);
-    draft->facts.number++;
+    if (!batch->only_forgets || batch->provisional || base->provisional ||
+        !slice_equal(buffer_slice(&batch->catalog), buffer_slice(&base->catalog))) {
+        draft->facts.number++;
+        draft->facts.time = MAX_OF(draft->facts.time, batch->facts.time);
+    }
     draft->provisional = batch->provisional;
     if (!batch->provisional) {
         draft->facts.logged = batch->facts.logged;
@@ -111,7 +119,13 @@ static void flush_batch(struct job *job)
 
     const struct view *base = manifest_latest(store->manifest);
     struct version *draft = draft_for(batch, base->version);
-    enum status st = flush_to_draft(flush, base, draft, err);
+    enum status st = STATUS_OK;
+    keeping_begin(&batch->keeping, base->version, draft);
+    if (batch->restored != NULL)
+        keeping_restore(batch->restored, draft);
+    else
+        st = flush_to_draft(flush, base, draft, err);
+    flusher->versions_shed = keeping_end(&batch->keeping, draft);
     if (st == STATUS_OK && !batch->provisional && batch->facts.logged)
         st = wal_secure(store->wal, batch->facts.log_position, err);
     if (st != STATUS_OK) {
@@ -207,6 +221,16 @@ static void demote_frozen(struct flusher *flusher)
     }
 }
 
+static void report_shedding(struct flusher *flusher)
+{
+    struct error news;
+    error_format(&news, STATUS_NO_SPACE,
+                 "disk or memory is running short, so the oldest history was dropped early: %zu "
+                 "versions without a name",
+                 flusher->versions_shed);
+    store_report(flusher->store, &news);
+}
+
 static void end_flush(struct job *job)
 {
     struct flusher *flusher = CONTAINER_OF(job, struct flusher, job);
@@ -224,6 +248,8 @@ static void end_flush(struct job *job)
     bool committed = !flusher->batch->provisional;
     flusher->failing = false;
     store->counters.flushes++;
+    if (flusher->versions_shed > 0)
+        report_shedding(flusher);
     counts_follow_flush(store, flusher->batch, flusher->result->version->facts.number);
     retire_batch(flusher, flusher->batch);
     store_swap_view(store, flusher->result);
@@ -244,6 +270,7 @@ static void freeze(struct flusher *flusher)
         table->shelf.open_rows = NULL;
     }
     tables_list_partitions(store, &batch->partitions);
+    retention_decide(store, &batch->keeping);
     link_append(&flusher->frozen, &batch->link);
     store->open = batch_create(batch->epoch + 1);
     store->open->frees_disk = batch->provisional && batch->frees_disk;
@@ -255,25 +282,38 @@ static void freeze(struct flusher *flusher)
     start_next_flush(flusher);
 }
 
-static enum status freeze_for_commit(struct flusher *flusher, struct error *err)
+/* Ends the log's file at this instant. Should the log have failed, this commits. */
+static enum status close_log(struct store *store, struct error *err)
+{
+    enum status st = store_write_log(store, err);
+    return st == STATUS_OK && wal_is_on(store->wal) ? wal_roll(store->wal, err) : st;
+}
+
+/* After close_log(), once the open batch has its catalog. */
+static void freeze_committed(struct flusher *flusher)
 {
     struct store *store = flusher->store;
-    enum status st = store_write_log(store, err);
-    if (st == STATUS_OK && wal_is_on(store->wal))
-        st = wal_roll(store->wal, err);
-    if (st != STATUS_OK)
-        return st;
-
-    struct batch *batch = store->open;
-    batch->facts = (struct version_facts){
+    store->open->facts = (struct version_facts){
+        .time = retention_now(store),
         .logged = wal_is_on(store->wal),
         .log_position = wal_position(store->wal),
         .next_value_id = store->next_value_id,
         .next_table_id = store->next_table_id,
     };
-    store->options.write_catalog(store->options.context, &batch->catalog);
-    flusher->log_start = batch->facts.log_position;
+    flusher->log_start = store->open->facts.log_position;
+    flusher->committed_at = store->now;
     freeze(flusher);
+}
+
+static enum status freeze_for_commit(struct flusher *flusher, bool only_forgets, struct error *err)
+{
+    struct store *store = flusher->store;
+    enum status st = close_log(store, err);
+    if (st != STATUS_OK)
+        return st;
+    store->open->only_forgets = only_forgets;
+    store->options.write_catalog(store->options.context, &store->open->catalog);
+    freeze_committed(flusher);
     return STATUS_OK;
 }
 
@@ -281,7 +321,7 @@ void store_commit_then(struct store *store, struct store_watch *watch)
 {
     struct error err;
     link_init(&watch->link);
-    if (freeze_for_commit(store->flusher, &err) != STATUS_OK) {
+    if (freeze_for_commit(store->flusher, false, &err) != STATUS_OK) {
         watch->done(watch, &err);
         return;
     }
@@ -310,6 +350,53 @@ enum status store_commit(struct store *store, struct error *err)
     while (wait.status == STATUS_WAIT)
         workers_wait(store->workers);
     return wait.status;
+}
+
+/* The manifest may have the restore after all, and the log must not go on from there. So its batch
+ * becomes an ordinary one, and is committed before anything is acknowledged. */
+static void undo_restore(struct store *store, struct batch *batch)
+{
+    batch->restored = NULL;
+    batch->catalog.size = 0;
+    store->options.write_catalog(store->options.context, &batch->catalog);
+    if (store_commit(store, &store->log_failure) != STATUS_OK) {
+        error_prefix(&store->log_failure, "a restore could be neither finished nor undone");
+        store->log_lost = true;
+    }
+}
+
+enum status flusher_restore(struct store *store, const struct version *past, struct slice catalog,
+                            struct error *err)
+{
+    struct flusher *flusher = store->flusher;
+    assert(store->open->tables.count == 0 && !link_is_linked(&flusher->frozen));
+    enum status st = close_log(store, err);
+    if (st != STATUS_OK)
+        return st;
+    struct batch *batch = store->open;
+    batch->restored = past;
+    buffer_append(&batch->catalog, catalog);
+    freeze_committed(flusher);
+    while (flusher->running)
+        workers_wait(store->workers);
+    if (!link_is_linked(&flusher->frozen))
+        return STATUS_OK;
+    *err = flusher->failure;
+    undo_restore(store, batch);
+    return error_status(err);
+}
+
+static bool has_changes(const struct flusher *flusher)
+{
+    return flusher->spilled_changes + flusher->store->open->change_count > 0;
+}
+
+void store_mark_moment(struct store *store)
+{
+    struct error err;
+    if (store->retention_ms > 0 && store->unit_is_clean && has_changes(store->flusher) &&
+        freeze_for_commit(store->flusher, false, &err) != STATUS_OK)
+        note_failure(store->flusher, &err);
 }
 
 enum status flusher_spill(struct store *store)
@@ -348,23 +435,27 @@ static bool flush_is_due(const struct flusher *flusher)
     const struct batch *batch = store->open;
     uint64_t changes = flusher->spilled_changes + batch->change_count;
     uint64_t log_bytes = wal_position(store->wal) - flusher->log_start;
+    int64_t waited = store->now - flusher->frozen_at;
+    if (waited >= FREE_DISK_INTERVAL_MS && retention_must_shed(store))
+        return true;
     /* What changes no row, such as the pings that replicas get, is not worth a commit each. */
     if (changes == 0 && log_bytes < MIN_OF((uint64_t)WORTH_A_SHORT_PAUSE, store->batch_limit))
-        return false;
+        return waited >= SHORT_PAUSE_MS && retention_has_run_out(store);
+    if (store->retention_ms > 0 && store->now - flusher->committed_at >= store->commit_interval_ms)
+        return true;
     if (batch->bytes >= flusher_batch_size(store) || changes >= MAX_CHANGES ||
         log_bytes >= MIN_OF((uint64_t)MAX_LOG_BYTES, store->batch_limit))
         return true;
     if (!store_has_room(store))
-        return store->now - flusher->frozen_at >= FREE_DISK_INTERVAL_MS;
-    if (batch->frees_disk && store->now - flusher->frozen_at >= FREE_DISK_INTERVAL_MS &&
-        batch->bytes < WORTH_A_SHORT_PAUSE)
+        return waited >= FREE_DISK_INTERVAL_MS;
+    if (batch->frees_disk && waited >= FREE_DISK_INTERVAL_MS && batch->bytes < WORTH_A_SHORT_PAUSE)
         return true;
     bool much = batch->bytes + log_bytes >= WORTH_A_SHORT_PAUSE || flusher->spilled_changes > 0 ||
                 batch->frees_disk;
     if (store->now - flusher->changed_at >= (much ? SHORT_PAUSE_MS : LONG_PAUSE_MS))
         return true;
     /* Writes that never pause must not keep a deleted value's disk for ever. */
-    return batch->frees_disk && store->now - flusher->frozen_at >= LONG_PAUSE_MS;
+    return batch->frees_disk && waited >= LONG_PAUSE_MS;
 }
 
 static bool drop_leftovers(struct flusher *flusher)
@@ -397,7 +488,8 @@ bool flusher_maintain(struct store *store)
         struct error err;
         if (link_is_linked(&flusher->frozen))
             start_next_flush(flusher);
-        else if (flush_is_due(flusher) && freeze_for_commit(flusher, &err) != STATUS_OK)
+        else if (flush_is_due(flusher) &&
+                 freeze_for_commit(flusher, !has_changes(flusher), &err) != STATUS_OK)
             note_failure(flusher, &err);
     }
     return drop_leftovers(flusher);

@@ -23,7 +23,7 @@ static inline size_t flusher_batch_size(const struct store *store)
 static inline bool flusher_must_spill(const struct store *store)
 {
     size_t size = cache_row_limit(&store->cache) / 3;
-    return store->open->bytes > size + size / 4 && store->parent == NULL &&
+    return store->open->bytes > size + size / 4 && store->flusher != NULL &&
            store->scans_under_way == 0;
 }
 
@@ -32,6 +32,10 @@ MUST_CHECK enum status flusher_spill(struct store *store);
 
 /* For a log that is being given up: no batch frozen so far will be committed by itself. */
 void flusher_demote_frozen(struct store *store);
+
+/* Commits `past` anew, as store_restore() says, but leaves the open tables as they are. */
+MUST_CHECK enum status flusher_restore(struct store *store, const struct version *past,
+                                       struct slice catalog, struct error *err);
 
 /* Returns whether it wants another call at once. */
 bool flusher_maintain(struct store *store);

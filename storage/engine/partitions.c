@@ -33,7 +33,7 @@ void table_define_partition(struct table *table, struct partition_definition def
     partitions_add(&table->partitions, &defined);
     buffer_free(&defined.name);
     buffer_free(&defined.prefix);
-    table->store->open->change_count++;
+    store_note_change(table->store);
 }
 
 void table_drop_partition(struct table *table, size_t index)
@@ -44,7 +44,7 @@ void table_drop_partition(struct table *table, size_t index)
         return;
     }
     partitions_remove(&table->partitions, index);
-    table->store->open->change_count++;
+    store_note_change(table->store);
 }
 
 /* NULL if the current version does not have it yet. */

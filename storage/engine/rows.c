@@ -98,8 +98,7 @@ static struct cached_row *put_row(struct table *table, const struct row_key *key
     struct batch *batch = store->open;
     assert(shape->keep == 0 ||
            (old != NULL && shape->keep <= old->payload_size && shape->keep <= shape->size));
-    store->waiter = NULL;
-    batch->change_count++;
+    store_note_change(store);
     count_change(table, key->digest, old, shape);
     if (old != NULL && (old->tag & ~shape->tag & ROW_OWNS_PAGES) != 0)
         batch->frees_disk = true;

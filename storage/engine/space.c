@@ -3,6 +3,7 @@
 
 #include "storage/engine/compactor.h"
 #include "storage/engine/flusher.h"
+#include "storage/engine/retention.h"
 
 enum {
     VOLUME_CHECK_INTERVAL_MS = 100,
@@ -20,7 +21,7 @@ static uint64_t space_on_disk(const struct store *store)
 {
     const struct version_facts *facts = &store->view->version->facts;
     uint64_t log = wal_is_on(store->wal) ? wal_position(store->wal) - facts->log_position : 0;
-    return store->view->totals.file_bytes + log;
+    return store->view->totals.file_bytes + store->view->history_bytes + log;
 }
 
 /* Keeps back room for the log, one flush and one step of compaction, so that deletes still work. */
@@ -112,6 +113,8 @@ bool store_is_making_room(const struct store *store)
     uint64_t limit = store->space.limit;
     bool unflushed = store->open->change_count > 0 || store->open->frees_disk ||
                      link_is_linked(flusher_frozen_batches(store));
-    return (unflushed || compactor_is_running(store)) && store_flush_failure(store) == NULL &&
-           live_after_deletes(store) < limit - limit / 32;
+    return store_flush_failure(store) == NULL &&
+           (retention_must_shed(store) ||
+            ((unflushed || compactor_is_running(store)) &&
+             live_after_deletes(store) + store->view->history_bytes < limit - limit / 32));
 }

@@ -9,7 +9,6 @@
 #include "storage/index.h"
 
 #define DEFAULT_SEGMENT_SIZE (32 * MIB)
-#define BITMAP_CACHE_SIZE (8 * MIB)
 #define SMALLEST_CACHE (64 * KIB)
 
 enum {
@@ -70,7 +69,7 @@ struct slice store_catalog(const struct store *store)
 
 /* ---- Opening and closing ---- */
 
-static struct store *store_create(size_t cache_limit)
+struct store *store_create(size_t cache_limit)
 {
     struct store *store = xcalloc(1, sizeof *store);
     cache_init(&store->cache, MAX_OF(cache_limit, SMALLEST_CACHE));
@@ -81,7 +80,7 @@ static struct store *store_create(size_t cache_limit)
     return store;
 }
 
-static void start_from(struct store *store, struct view *view)
+void store_start_from(struct store *store, struct view *view)
 {
     const struct version_facts *facts = &view->version->facts;
     store->view = view_ref(view);
@@ -127,7 +126,7 @@ enum status store_open(const struct store_options *options, struct store **out, 
         store_close(store);
         return st;
     }
-    start_from(store, manifest_latest(store->manifest));
+    store_start_from(store, manifest_latest(store->manifest));
     const struct version_facts *facts = &store->view->version->facts;
     store->supply.folder = &store->folder;
     if (options->segment_size == 0)
@@ -141,15 +140,6 @@ enum status store_open(const struct store_options *options, struct store **out, 
     space_maintain(store, true);
     *out = store;
     return STATUS_OK;
-}
-
-struct store *store_open_reader(struct store *store, size_t cache_limit)
-{
-    struct store *reader = store_create(cache_limit);
-    reader->parent = store_root(store);
-    start_from(reader, store->view);
-    deletes_pin(reader->parent->deletes, reader->view->version->revision);
-    return reader;
 }
 
 static void close_background(struct store *store)
@@ -175,13 +165,22 @@ static void close_background(struct store *store)
     folder_close(&store->folder);
 }
 
+void store_end_read(struct store *store)
+{
+    if (--store->reads_under_way == 0 && store->is_closed)
+        store_close(store);
+}
+
 void store_close(struct store *store)
 {
-    if (store->parent != NULL) {
-        deletes_unpin(store->parent->deletes, store->view->version->revision);
-        store_retire_view(store->parent, store->view);
-    } else {
+    if (store->parent == NULL) {
         close_background(store);
+    } else if (store->reads_under_way > 0) {
+        store->is_closed = true;
+        atomic_store(&store->closing, true);
+        return;
+    } else {
+        store_retire_view(store->parent, store->view);
     }
     batch_free(store->open);
     tables_free(store);
@@ -258,6 +257,18 @@ struct error *store_error(struct store *store)
     return &store->error;
 }
 
+void store_begin_unit(struct store *store)
+{
+    store->unit_is_clean = true;
+}
+
+void store_note_change(struct store *store)
+{
+    store->waiter = NULL;
+    store->unit_is_clean = false;
+    store->open->change_count++;
+}
+
 void store_set_cache_limit(struct store *store, size_t limit)
 {
     store->cache.limit = MAX_OF(limit, SMALLEST_CACHE);
@@ -291,6 +302,7 @@ void store_get_stats(const struct store *store, struct store_stats *stats)
     stats->dead_rows = view->totals.dead_rows;
     stats->live_bytes = view_live_bytes(&view->totals);
     stats->file_bytes = view->totals.file_bytes;
+    stats->history_bytes = view->history_bytes;
     stats->log_position = wal_position(store->wal);
     stats->log_bytes = stats->log_position - view->version->facts.log_position;
     stats->disk_free_bytes = store->volume_free;

@@ -63,10 +63,18 @@ static void free_table(struct table *table)
     free(table);
 }
 
+/* Flushes may still be reading its rows, so it stays until that epoch has been flushed. */
+static void retire_table(struct table *table, uint32_t epoch)
+{
+    table->dropped_in = epoch;
+    link_append(&table->store->dropped_tables, &table->dropped_link);
+    table->store->dropped_count++;
+}
+
 void table_drop(struct table *table)
 {
     struct store *store = table->store;
-    store->waiter = NULL;
+    store_note_change(store);
     if (table->stored == NULL && !link_is_linked(&table->changes) &&
         table->shelf.index.part_count == 0) {
         while (!cache_remove_shelf(&store->cache, &table->shelf)) {
@@ -74,13 +82,19 @@ void table_drop(struct table *table)
         free_table(table);
         return;
     }
-    /* Flushes may still be reading its rows, so it stays until this epoch has been flushed. */
-    table->dropped_in = store->open->epoch;
-    link_append(&store->dropped_tables, &table->dropped_link);
-    store->dropped_count++;
+    retire_table(table, store->open->epoch);
     VECTOR_PUSH(&store->open->dropped_tables, table->id);
     store->open->frees_disk = true;
-    store->open->change_count++;
+}
+
+void tables_start_over(struct store *store)
+{
+    for (size_t i = 0; i < store->cache.shelves.count; i++) {
+        struct table *table = table_on_shelf(store, (uint16_t)i);
+        if (table != NULL)
+            retire_table(table, store->cache.flushed_epoch);
+    }
+    store->pages = table_open(store, PAGES_TABLE);
 }
 
 struct table *table_replace(struct table *old)

@@ -54,7 +54,7 @@ static enum status rewrite_groups(struct partition_flush *flush, struct error *e
     const struct view_partition *partition =
         view_find_partition(logged, definition->table, definition->id);
     const digest_list *order = &flush->order;
-    struct plan plan = {.version = flush->draft->facts.number};
+    struct plan plan = {.revision = flush->draft->revision};
     enum status st = STATUS_OK;
     for (size_t next = 0; next < order->count && st == STATUS_OK &&
                           flush->flush->bytes_written < flush->flush->spare_bytes;) {
@@ -72,7 +72,7 @@ static enum status rewrite_groups(struct partition_flush *flush, struct error *e
     plan_free(&plan);
     view_unref(logged);
     partitions_find_id(&flush->draft->partitions, definition->table, definition->id)->reshaped_in =
-        flush->draft->facts.number;
+        flush->draft->revision;
     return st;
 }
 

@@ -25,6 +25,9 @@ extern const struct mode mow_mode, mor_mode, cow_mode, delta_mode;
 /* The table of pages has a mode of its own: that of `mow`, with deltas for some values. */
 extern const struct mode pages_mode;
 
+/* So has a ledger, which is only ever planned for. */
+extern const struct mode ledger_mode;
+
 static inline const struct mode *mode_of(const struct view_partition *partition)
 {
     static const struct mode *const modes[MODE_COUNT] = {[MODE_MOW] = &mow_mode,
@@ -32,6 +35,8 @@ static inline const struct mode *mode_of(const struct view_partition *partition)
                                                          [MODE_COW] = &cow_mode,
                                                          [MODE_DELTA] = &delta_mode};
     const struct partition *definition = partition->definition;
+    if (is_ledger(definition->table))
+        return &ledger_mode;
     return definition->table == PAGES_TABLE ? &pages_mode : modes[definition->mode];
 }
 

@@ -43,7 +43,7 @@ enum status plan_compaction(const struct view *view, struct compaction_scope sco
     size_t count = view->version->partitions.count;
     enum status st = STATUS_OK;
     plan->kind = PLAN_NONE;
-    plan->version = view->version->facts.number;
+    plan->revision = view->version->revision;
     for (size_t i = 0; i < ROUNDS * count && st == STATUS_OK && plan->kind == PLAN_NONE; i++) {
         const struct view_partition *partition = &view->partitions[i % count];
         const struct mode *mode = mode_of(partition);

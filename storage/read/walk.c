@@ -107,6 +107,19 @@ enum status walk_partition(struct walk *walk, const struct view_partition *parti
     return walk_runs(walk, view_row_runs(partition), range, err);
 }
 
+enum status walk_table(struct walk *walk, const struct view_table *table, struct digest_range range,
+                       struct error *err)
+{
+    bool waiting = false;
+    for (size_t i = 0; table != NULL && i < table->partition_count; i++) {
+        enum status st = walk_partition(walk, &table->partitions[i], range, err);
+        if (st != STATUS_OK && st != STATUS_WAIT)
+            return st;
+        waiting |= st == STATUS_WAIT;
+    }
+    return waiting ? STATUS_WAIT : STATUS_OK;
+}
+
 void walk_free(struct walk *walk)
 {
     row_reader_free(&walk->reader);

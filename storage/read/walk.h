@@ -6,11 +6,13 @@
 #include "storage/read/digest_set.h"
 #include "storage/read/patcher.h"
 
+/* `row` is borrowed for the call. Any status but STATUS_OK ends the walk. */
+typedef enum status (*walk_visitor)(void *context, struct digest digest, const struct row *row);
+
 /* Zero it, and set the fields above the gap. */
 struct walk {
     const struct secret *secret;
-    /* `row` is borrowed for the call. Any status but STATUS_OK ends the walk. */
-    enum status (*visit)(void *context, struct digest digest, const struct row *row);
+    walk_visitor visit;
     /* If this is set, no read waits for the disk: it is told of each that would, and the walk ends
      * in STATUS_WAIT with rows left out. */
     void (*stall)(void *context, const struct window *window);
@@ -26,6 +28,10 @@ struct walk {
 /* Not for pages. */
 MUST_CHECK enum status walk_partition(struct walk *walk, const struct view_partition *partition,
                                       struct digest_range range, struct error *err);
+
+/* The same for all of a table's partitions. NULL is an empty table. */
+MUST_CHECK enum status walk_table(struct walk *walk, const struct view_table *table,
+                                  struct digest_range range, struct error *err);
 
 /* The same for any runs, in which a row hides those of later runs unless it is of a rowset. */
 MUST_CHECK enum status walk_runs(struct walk *walk, struct view_runs runs,

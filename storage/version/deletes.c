@@ -23,6 +23,7 @@ struct delete_layer {
     uint64_t version;
     struct bitmap *rows;
 
+    bool was_taken;
     struct bitmap *cached_union;
     struct link lru_link;
 };
@@ -140,11 +141,16 @@ struct bitmap *delete_layer_union(struct delete_layer *layer)
 {
     if (layer == NULL)
         return NULL;
-    if (layer->below == NULL)
-        return bitmap_ref(layer->rows);
-
     struct deletes *deletes = layer->deletes;
     pthread_mutex_lock(&deletes->lock);
+    if (layer->below == NULL) {
+        /* It was merged as it was made, and needs no room in the LRU. */
+        deletes->stats.hits += layer->was_taken;
+        deletes->stats.misses += !layer->was_taken;
+        layer->was_taken = true;
+        pthread_mutex_unlock(&deletes->lock);
+        return bitmap_ref(layer->rows);
+    }
     if (layer->cached_union != NULL) {
         deletes->stats.hits++;
     } else {

@@ -53,7 +53,7 @@ static enum status append_record(struct framed_file *framed, const struct view *
 {
     struct buffer frame = {0};
     frame_begin(&frame);
-    record_encode(&frame, before, after);
+    record_encode_commit(&frame, before, after);
     enum status st = framed_append(framed, &frame, err);
     buffer_free(&frame);
     if (st == STATUS_OK)
@@ -202,51 +202,40 @@ static enum status create_store(struct manifest *manifest, struct deletes *delet
     return write_checkpoint(manifest, manifest->latest, err);
 }
 
-static enum status read_records(struct manifest *manifest, struct listing *listing,
-                                struct error *err)
+/* Leaves `*end` after the last whole record, and `*first_end` after the first. */
+static enum status read_records(const struct framed_file *framed, struct listing *listing,
+                                uint64_t *first_end, uint64_t *end, struct error *err)
 {
-    struct framed_file *framed = &manifest->framed;
     struct frame_reader reader = frame_reader_of(framed);
     struct slice record;
     enum status st;
-    while ((st = frame_reader_next(&reader, &record, err)) == STATUS_OK) {
-        if (!listing_apply(listing, record)) {
-            st = file_damaged(framed->file, reader.offset, "a record makes no sense", err);
-            break;
-        }
-        if (manifest->checkpoint_size == 0)
-            manifest->checkpoint_size = reader.offset;
+    *first_end = 0;
+    while ((st = frame_reader_next(&reader, &record, err)) == STATUS_OK &&
+           listing_apply(listing, record)) {
+        if (*first_end == 0)
+            *first_end = reader.offset;
     }
     frame_reader_free(&reader);
-    if (st != STATUS_NOT_FOUND)
+    *end = reader.offset;
+    if (st != STATUS_OK && st != STATUS_NOT_FOUND)
         return st;
-    if (manifest->checkpoint_size == 0)
-        return file_damaged(framed->file, reader.offset, "its first record is unreadable", err);
-    return framed_cut(framed, reader.offset, err);
+    if (st == STATUS_OK || !listing_is_sound(listing))
+        return file_damaged(framed->file, *end, "a record makes no sense", err);
+    if (*first_end == 0)
+        return file_damaged(framed->file, *end, "its first record is unreadable", err);
+    return STATUS_OK;
 }
 
-static enum status open_member(struct manifest *manifest, struct version *draft,
-                               const struct listed_segment *listed, struct error *err)
+/* A past version keeps its files by its references alone, as the durable version holds it. Those
+ * end when the store closes, or does not open; the files must then count as listed. */
+static void list_history(const struct view *view, bool listed)
 {
-    struct segment *segment;
-    enum status st = segment_open(manifest->folder, listed->id, &segment, err);
-    if (st != STATUS_OK)
-        return st;
-    atomic_store(&segment->listings, 1);
-
-    struct bitmap *dead = bitmap_copy(listed->dead);
-    bitmap_keep_below(dead, segment->row_count);
-    if (bitmap_count(dead) != bitmap_count(listed->dead) ||
-        segment_is_unhashed(segment) != run_is_unhashed(&listed->run) ||
-        partitions_find_id(&draft->partitions, listed->run.table, listed->run.partition) == NULL) {
-        st = file_damaged(segment->file, 0, "it is not the segment that the manifest lists", err);
-        bitmap_unref(dead);
-    } else {
-        version_add_segment(draft, listed->run, segment)->gain = listed->gain;
-        version_delete_rows(draft, segment->id, dead);
+    const struct history *history = history_of(view->version);
+    for (size_t i = 0; i < history->held.count; i++) {
+        struct segment *segment = history->held.items[i].segment;
+        if (version_find(view->version, segment->id) == NULL)
+            atomic_store(&segment->listings, listed);
     }
-    segment_unref(segment);
-    return st;
 }
 
 static enum status remove_unlisted(struct manifest *manifest, struct error *err)
@@ -254,7 +243,9 @@ static enum status remove_unlisted(struct manifest *manifest, struct error *err)
     number_list ids = {0};
     enum status st = folder_list(manifest->folder, SEGMENT_SUFFIX, &ids, err);
     for (size_t i = 0; i < ids.count && st == STATUS_OK; i++) {
-        if (version_find(manifest->latest->version, ids.items[i]) == NULL)
+        const struct version *version = manifest->latest->version;
+        if (version_find(version, ids.items[i]) == NULL &&
+            history_find_held(history_of(version), ids.items[i]) == NULL)
             st = folder_remove_file(manifest->folder, ids.items[i], SEGMENT_SUFFIX, err);
     }
     VECTOR_FREE(&ids);
@@ -274,20 +265,65 @@ static enum status confirm(struct manifest *manifest, struct error *err)
 static enum status load_store(struct manifest *manifest, struct deletes *deletes, struct error *err)
 {
     struct listing listing = {0};
+    struct version *version;
+    uint64_t end = 0;
     enum status st = framed_open(&manifest->framed, manifest->framed.file, MANIFEST_MAGIC, 0, err);
     if (st == STATUS_OK)
-        st = read_records(manifest, &listing, err);
-
-    struct version *draft = version_create(deletes, &listing.facts);
-    buffer_append(&draft->catalog, buffer_slice(&listing.catalog));
-    partitions_add_all(&draft->partitions, &listing.partitions);
-    for (size_t i = 0; i < listing.segments.count && st == STATUS_OK; i++)
-        st = open_member(manifest, draft, &listing.segments.items[i], err);
-    listing_free(&listing);
-    adopt(manifest, draft);
+        st = read_records(&manifest->framed, &listing, &manifest->checkpoint_size, &end, err);
     if (st == STATUS_OK)
-        st = confirm(manifest, err);
+        st = framed_cut(&manifest->framed, end, err);
+    if (st == STATUS_OK)
+        st = listing_open(&listing, manifest->folder, deletes, &version, err);
+    listing_free(&listing);
+    if (st != STATUS_OK)
+        return st;
+    adopt(manifest, version);
+    list_history(manifest->durable, false);
+    st = confirm(manifest, err);
     return st == STATUS_OK ? remove_unlisted(manifest, err) : st;
+}
+
+static enum status peek_listing(const struct folder *folder, struct listing *listing,
+                                struct error *err)
+{
+    struct file *file;
+    char *path = xasprintf("%s/manifest", folder->path);
+    enum status st = file_open(folder->fs, path, OPEN_READ, &file, err);
+    free(path);
+    if (st != STATUS_OK)
+        return st;
+    struct framed_file framed;
+    uint64_t first_end;
+    uint64_t end;
+    st = framed_open(&framed, file, MANIFEST_MAGIC, 0, err);
+    if (st == STATUS_OK)
+        st = read_records(&framed, listing, &first_end, &end, err);
+    file_close(file);
+    return st;
+}
+
+enum status manifest_peek(const struct folder *folder, struct deletes *deletes,
+                          const struct slice *snapshot, struct view **out, struct error *err)
+{
+    struct listing listing = {0};
+    struct version *version;
+    enum status st = peek_listing(folder, &listing, err);
+    if (st == STATUS_OK && snapshot != NULL) {
+        const struct snapshot *found = snapshots_find(&listing.snapshots, *snapshot);
+        if (found != NULL)
+            listing_narrow(&listing, found);
+        else
+            st = error_set(err, STATUS_NOT_FOUND, "\"%s\" has no snapshot of that name",
+                           folder->path);
+    }
+    if (st == STATUS_OK)
+        st = listing_open(&listing, folder, deletes, &version, err);
+    listing_free(&listing);
+    if (st != STATUS_OK)
+        return st;
+    *out = view_open(version);
+    version_unref(version);
+    return STATUS_OK;
 }
 
 enum status manifest_open(const struct folder *folder, struct deletes *deletes,
@@ -316,8 +352,12 @@ enum status manifest_open(const struct folder *folder, struct deletes *deletes,
 void manifest_close(struct manifest *manifest)
 {
     /* What is listed stays listed, and so stays on disk. */
-    for (size_t i = 0; i < manifest->doubtful.count; i++)
+    if (manifest->durable != NULL)
+        list_history(manifest->durable, true);
+    for (size_t i = 0; i < manifest->doubtful.count; i++) {
+        list_history(manifest->doubtful.items[i], true);
         view_unref(manifest->doubtful.items[i]);
+    }
     VECTOR_FREE(&manifest->doubtful);
     if (manifest->latest != NULL) {
         view_unref(manifest->latest);

@@ -20,6 +20,11 @@ MUST_CHECK enum status manifest_open(const struct folder *folder, struct deletes
                                      const struct secret *secret, struct manifest **out,
                                      struct error *err);
 
+/* Opens the last version, or only that of a snapshot, and changes nothing, even as it is closed. */
+MUST_CHECK enum status manifest_peek(const struct folder *folder, struct deletes *deletes,
+                                     const struct slice *snapshot, struct view **out,
+                                     struct error *err);
+
 void manifest_close(struct manifest *manifest);
 
 /* The newest version, which may be provisional. Borrowed until the next commit. */

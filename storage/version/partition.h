@@ -30,7 +30,7 @@ struct partition {
     bool has_strays;
     uint64_t strays_from; /* no stray's digest has a lower upper word */
 
-    /* The version in which its files last changed in a way that a compaction step begun earlier
+    /* The revision in which its files last changed in a way that a compaction step begun earlier
      * cannot follow. */
     uint64_t reshaped_in;
     struct partition_traffic traffic;

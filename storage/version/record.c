@@ -9,11 +9,16 @@ enum change_kind {
     CHANGE_DROP_SEGMENT,
     CHANGE_DELETE_ROWS,
     CHANGE_PARTITIONS,
+    CHANGE_KEEP,
+    CHANGE_FORGET,
+    CHANGE_LEDGER_FROM,
+    CHANGE_SNAPSHOTS,
 };
 
 static void encode_facts(struct buffer *out, const struct version_facts *facts)
 {
     encode_u64(out, facts->number);
+    encode_u64(out, (uint64_t)facts->time);
     encode_u64(out, facts->secret.words[0]);
     encode_u64(out, facts->secret.words[1]);
     buffer_append_byte(out, (char)facts->logged);
@@ -26,6 +31,7 @@ static void encode_facts(struct buffer *out, const struct version_facts *facts)
 static void decode_facts(struct decoder *in, struct version_facts *facts)
 {
     facts->number = decode_u64(in);
+    facts->time = (int64_t)decode_u64(in);
     facts->secret.words[0] = decode_u64(in);
     facts->secret.words[1] = decode_u64(in);
     facts->logged = decode_u8(in) != 0;
@@ -93,10 +99,10 @@ static void encode_if_changed(struct buffer *out, enum change_kind kind, struct 
     encode_sized(out, after);
 }
 
-static void begin_change(struct buffer *out, enum change_kind kind, uint64_t segment_id)
+static void begin_change(struct buffer *out, enum change_kind kind, uint64_t subject)
 {
     buffer_append_byte(out, (char)kind);
-    encode_varint(out, segment_id);
+    encode_varint(out, subject);
 }
 
 static void encode_addition(struct buffer *out, const struct member *member)
@@ -174,23 +180,98 @@ void record_encode(struct buffer *out, const struct view *before, const struct v
     }
 }
 
-/* The index that a segment with this id has, or would have. */
-static size_t place_of(const struct listing *listing, uint64_t id)
+/* ---- History ---- */
+
+static void encode_keep(struct buffer *out, const struct past_version *past)
 {
-    size_t low = 0;
-    size_t high = listing->segments.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (listing->segments.items[middle].id < id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    buffer_append_byte(out, CHANGE_KEEP);
+    encode_u64(out, (uint64_t)past->superseded_at);
 }
 
-static bool add_segment(struct listing *listing, size_t place, uint64_t id, struct decoder *in)
+static void encode_checkpoint(struct buffer *out, const struct view *last)
 {
+    const struct history *history = history_of(last->version);
+    struct view *before = NULL;
+    for (size_t i = 0; i < history->past.count; i++) {
+        struct view *view = view_open(history->past.items[i].version);
+        record_encode(out, before, view);
+        encode_keep(out, &history->past.items[i]);
+        if (before != NULL)
+            view_unref(before);
+        before = view;
+    }
+    record_encode(out, before, last);
+    if (before != NULL)
+        view_unref(before);
+}
+
+static void encode_snapshots(struct buffer *out, const snapshot_list *snapshots)
+{
+    for (size_t i = 0; i < snapshots->count; i++) {
+        encode_varint(out, snapshots->items[i].version);
+        encode_sized(out, buffer_slice(&snapshots->items[i].name));
+    }
+}
+
+static bool decode_snapshots(struct slice bytes, snapshot_list *snapshots)
+{
+    snapshots_free(snapshots);
+    struct decoder in = {.rest = bytes};
+    while (in.rest.size > 0 && !in.failed) {
+        uint64_t version = decode_varint(&in);
+        snapshots_add(snapshots, decode_sized(&in), version);
+    }
+    return !in.failed;
+}
+
+static void encode_history(struct buffer *out, const struct history *before,
+                           const struct history *after)
+{
+    for (size_t i = 0; i < before->past.count; i++) {
+        uint64_t number = before->past.items[i].version->facts.number;
+        if (history_find(after, number) == NULL)
+            begin_change(out, CHANGE_FORGET, number);
+    }
+    for (size_t i = 0; i < after->past.count; i++) {
+        uint64_t number = after->past.items[i].version->facts.number;
+        const struct past_version *known = history_find(before, number);
+        if (after->past.items[i].ledger_from != (known != NULL ? known->ledger_from : number)) {
+            begin_change(out, CHANGE_LEDGER_FROM, number);
+            encode_varint(out, after->past.items[i].ledger_from);
+        }
+    }
+    struct buffer old = {0};
+    struct buffer new = {0};
+    encode_snapshots(&old, &before->snapshots);
+    encode_snapshots(&new, &after->snapshots);
+    encode_if_changed(out, CHANGE_SNAPSHOTS, buffer_slice(&old), buffer_slice(&new));
+    buffer_free(&old);
+    buffer_free(&new);
+}
+
+void record_encode_commit(struct buffer *out, const struct view *before, const struct view *after)
+{
+    const struct history *history = history_of(after->version);
+    if (before == NULL) {
+        encode_checkpoint(out, after);
+        encode_history(out, &(struct history){0}, history);
+        return;
+    }
+    const struct past_version *kept = history_find(history, before->version->facts.number);
+    if (kept != NULL) {
+        encode_facts(out, &before->version->facts);
+        encode_keep(out, kept);
+    }
+    record_encode(out, before, after);
+    if (history != history_of(before->version))
+        encode_history(out, history_of(before->version), history);
+}
+
+/* ---- Reading ---- */
+
+static bool add_segment(struct listed_version *version, uint64_t id, struct decoder *in)
+{
+    size_t place = listed_place_of(version, id);
     struct listed_segment added = {.id = id, .dead = bitmap_create()};
     added.run.table = (uint32_t)decode_varint(in);
     added.run.partition = (uint32_t)decode_varint(in);
@@ -202,9 +283,9 @@ static bool add_segment(struct listing *listing, size_t place, uint64_t id, stru
         added.gain.rows = (int64_t)decode_u64(in);
         added.gain.expiring = (int64_t)decode_u64(in);
     }
-    VECTOR_PUSH(&listing->segments, added);
-    struct listed_segment *items = listing->segments.items;
-    memmove(items + place + 1, items + place, (listing->segments.count - 1 - place) * sizeof added);
+    VECTOR_PUSH(&version->segments, added);
+    struct listed_segment *items = version->segments.items;
+    memmove(items + place + 1, items + place, (version->segments.count - 1 - place) * sizeof added);
     items[place] = added;
     return kind < RUN_KIND_COUNT;
 }
@@ -219,45 +300,62 @@ static bool delete_rows(struct listed_segment *segment, struct decoder *in)
     return true;
 }
 
+static bool change_segment(struct listed_version *version, uint8_t kind, struct decoder *in)
+{
+    uint64_t id = decode_varint(in);
+    struct listed_segment *segment = listed_find(version, id);
+    if (segment == NULL)
+        return kind == CHANGE_ADD_SEGMENT && add_segment(version, id, in);
+    if (kind != CHANGE_DROP_SEGMENT)
+        return kind == CHANGE_DELETE_ROWS && delete_rows(segment, in);
+    size_t place = listed_place_of(version, id);
+    bitmap_unref(segment->dead);
+    VECTOR_REMOVE(&version->segments, place);
+    return true;
+}
+
+static bool change_past(struct listing *listing, uint8_t kind, struct decoder *in)
+{
+    struct listed_version *past = listing_find_past(listing, decode_varint(in));
+    if (past != NULL && kind == CHANGE_FORGET)
+        listing_forget(listing, past);
+    else if (past != NULL)
+        past->ledger_from = decode_varint(in);
+    return past != NULL;
+}
+
 static bool apply_change(struct listing *listing, struct decoder *in)
 {
+    struct listed_version *last = &listing->last;
     uint8_t kind = decode_u8(in);
-    if (kind == CHANGE_CATALOG) {
-        listing->catalog.size = 0;
-        buffer_append(&listing->catalog, decode_sized(in));
+    switch (kind) {
+    case CHANGE_CATALOG:
+        last->catalog.size = 0;
+        buffer_append(&last->catalog, decode_sized(in));
         return true;
-    }
-    if (kind == CHANGE_PARTITIONS)
-        return decode_partitions(decode_sized(in), &listing->partitions);
-    uint64_t id = decode_varint(in);
-    size_t place = place_of(listing, id);
-    bool listed = place < listing->segments.count && listing->segments.items[place].id == id;
-    if (kind == CHANGE_ADD_SEGMENT && !listed)
-        return add_segment(listing, place, id, in);
-    if (kind == CHANGE_DROP_SEGMENT && listed) {
-        bitmap_unref(listing->segments.items[place].dead);
-        VECTOR_REMOVE(&listing->segments, place);
+    case CHANGE_PARTITIONS:
+        return decode_partitions(decode_sized(in), &last->partitions);
+    case CHANGE_KEEP:
+        listing_keep(listing, (int64_t)decode_u64(in));
+        decode_facts(in, &last->facts);
         return true;
+    case CHANGE_FORGET:
+    case CHANGE_LEDGER_FROM:
+        return change_past(listing, kind, in);
+    case CHANGE_SNAPSHOTS:
+        return decode_snapshots(decode_sized(in), &listing->snapshots);
+    default:
+        return change_segment(last, kind, in);
     }
-    return kind == CHANGE_DELETE_ROWS && listed && delete_rows(&listing->segments.items[place], in);
 }
 
 bool listing_apply(struct listing *listing, struct slice record)
 {
     struct decoder in = {.rest = record};
-    decode_facts(&in, &listing->facts);
+    decode_facts(&in, &listing->last.facts);
     while (in.rest.size > 0 && !in.failed) {
         if (!apply_change(listing, &in))
             return false;
     }
     return !in.failed;
-}
-
-void listing_free(struct listing *listing)
-{
-    for (size_t i = 0; i < listing->segments.count; i++)
-        bitmap_unref(listing->segments.items[i].dead);
-    VECTOR_FREE(&listing->segments);
-    buffer_free(&listing->catalog);
-    partitions_free(&listing->partitions);
 }

@@ -17,7 +17,7 @@ static void note_reshaped(struct version *draft, uint32_t table)
 {
     for (size_t i = 0; i < draft->partitions.count; i++) {
         if (draft->partitions.items[i].table == table)
-            draft->partitions.items[i].reshaped_in = draft->facts.number;
+            draft->partitions.items[i].reshaped_in = draft->revision;
     }
 }
 

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "storage/version/history.h"
+
 struct version *version_create(struct deletes *deletes, const struct version_facts *facts)
 {
     struct version *version = xcalloc(1, sizeof *version);
@@ -15,6 +17,7 @@ struct version *version_draft(const struct version *base)
 {
     struct version *draft = version_create(base->deletes, &base->facts);
     draft->revision = base->revision + 1;
+    draft->history = history_ref(base->history);
     partitions_add_all(&draft->partitions, &base->partitions);
     draft->provisional = base->provisional;
     buffer_append(&draft->catalog, buffer_slice(&base->catalog));
@@ -23,12 +26,27 @@ struct version *version_draft(const struct version *base)
         const struct member *member = &base->members.items[i];
         if (member->segment == NULL)
             continue;
-        segment_ref(member->segment);
-        delete_layer_ref(member->deletes);
-        VECTOR_PUSH(&draft->members, *member);
+        version_share_member(draft, member);
         draft->sorted_count += i < base->sorted_count;
     }
     return draft;
+}
+
+struct version *version_alone(const struct version *version)
+{
+    struct version *alone = version_draft(version);
+    history_unref(alone->history);
+    alone->history = NULL;
+    partition_list *partitions = &alone->partitions;
+    while (partitions->count > 0 && is_ledger(partitions->items[partitions->count - 1].table)) {
+        version_drop_table(alone, partitions->items[partitions->count - 1].table);
+        partitions_remove(partitions, partitions->count - 1);
+    }
+    version_seal(alone);
+    alone->revision = version->revision;
+    alone->is_pinned = true;
+    deletes_pin(alone->deletes, alone->revision);
+    return alone;
 }
 
 struct version *version_ref(struct version *version)
@@ -37,7 +55,7 @@ struct version *version_ref(struct version *version)
     return version;
 }
 
-static void drop_member(struct member *member)
+void version_drop_member(struct member *member)
 {
     if (member->segment == NULL)
         return;
@@ -52,10 +70,13 @@ void version_unref(struct version *version)
     if (atomic_fetch_sub(&version->references, 1) > 1)
         return;
     for (size_t i = 0; i < version->members.count; i++)
-        drop_member(&version->members.items[i]);
+        version_drop_member(&version->members.items[i]);
     VECTOR_FREE(&version->members);
     buffer_free(&version->catalog);
     partitions_free(&version->partitions);
+    history_unref(version->history);
+    if (version->is_pinned)
+        deletes_unpin(version->deletes, version->revision);
     free(version);
 }
 
@@ -84,6 +105,14 @@ struct member *version_add_segment(struct version *draft, struct run_label run,
     VECTOR_PUSH(&draft->members,
                 (struct member){.id = segment->id, .segment = segment_ref(segment), .run = run});
     draft->facts.next_segment_id = MAX_OF(draft->facts.next_segment_id, segment->id + 1);
+    return &draft->members.items[draft->members.count - 1];
+}
+
+struct member *version_share_member(struct version *draft, const struct member *member)
+{
+    segment_ref(member->segment);
+    delete_layer_ref(member->deletes);
+    VECTOR_PUSH(&draft->members, *member);
     return &draft->members.items[draft->members.count - 1];
 }
 
@@ -118,7 +147,7 @@ void version_delete_rows(struct version *draft, uint64_t segment_id, struct bitm
     member->dead_rows += count;
     if (member->dead_rows == member->segment->row_count) {
         bitmap_unref(rows);
-        drop_member(member);
+        version_drop_member(member);
         return;
     }
     member->dead_expiring += bitmap_count_common(rows, member->segment->expiring);
@@ -132,7 +161,7 @@ void version_drop_table(struct version *draft, uint32_t table)
 {
     for (size_t i = 0; i < draft->members.count; i++) {
         if (draft->members.items[i].run.table == table)
-            drop_member(&draft->members.items[i]);
+            version_drop_member(&draft->members.items[i]);
     }
 }
 

@@ -34,6 +34,19 @@ struct run_label {
     uint64_t sequence;
 };
 
+/* A ledger (modes/ledger.h) is stored as a table, under its own table's id with this bit set. */
+#define LEDGER_BIT 0x80000000U
+
+static inline uint32_t ledger_of(uint32_t table)
+{
+    return table | LEDGER_BIT;
+}
+
+static inline bool is_ledger(uint32_t table)
+{
+    return (table & LEDGER_BIT) != 0;
+}
+
 static inline bool run_is_unhashed(const struct run_label *run)
 {
     return run->table == PAGES_TABLE || run->kind == RUN_DELTAS;
@@ -60,6 +73,7 @@ struct member {
 /* What a version says besides its segments. */
 struct version_facts {
     uint64_t number; /* goes up with each flush; compaction changes no contents, and keeps it */
+    int64_t time;    /* of the commit, in Unix ms */
     struct secret secret;
     bool logged; /* the log goes on from log_position */
     uint64_t log_position;
@@ -78,7 +92,9 @@ struct version {
     partition_list partitions;
     VECTOR(struct member) members; /* by id, once sealed */
     size_t sorted_count;
+    struct history *history; /* may be NULL: see history.h */
     struct deletes *deletes;
+    bool is_pinned; /* there */
 };
 
 /* A draft without segments. */
@@ -86,6 +102,9 @@ struct version *version_create(struct deletes *deletes, const struct version_fac
 
 /* A draft like `base`, which may be a draft itself. */
 struct version *version_draft(const struct version *base);
+
+/* A sealed copy, without history or ledgers, for holding on to. */
+struct version *version_alone(const struct version *version);
 
 struct version *version_ref(struct version *version);
 void version_unref(struct version *version);
@@ -97,6 +116,9 @@ struct member *version_find(const struct version *version, uint64_t segment_id);
 struct member *version_add_segment(struct version *draft, struct run_label run,
                                    struct segment *segment);
 
+/* Adds a member of another version, dead rows and all. The result is borrowed likewise. */
+struct member *version_share_member(struct version *draft, const struct member *member);
+
 /* Adds segments that have just been written, and shares `gain` out among them. */
 void version_add_run(struct version *draft, struct run_label run, const segment_list *segments,
                      struct count_gain gain);
@@ -104,6 +126,7 @@ void version_add_run(struct version *draft, struct run_label run, const segment_
 /* Takes over `rows`, which must all be live. A segment with no live row left is dropped. */
 void version_delete_rows(struct version *draft, uint64_t segment_id, struct bitmap *rows);
 
+void version_drop_member(struct member *member);
 void version_drop_table(struct version *draft, uint32_t table);
 
 void version_seal(struct version *draft);

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "storage/version/history.h"
+
 static int compare_labels(const struct run_label *left, const struct run_label *right)
 {
     if (left->table != right->table)
@@ -136,7 +138,27 @@ static void group_partition(struct view *view, size_t index)
     table->has_strays |= definition->has_strays;
     table->log_rows += partition->logs.totals.live_rows;
     add_totals(&table->totals, &partition->totals);
-    add_totals(&view->totals, &partition->totals);
+    if (!is_ledger(table->id))
+        add_totals(&view->totals, &partition->totals);
+}
+
+static void weigh_history(struct view *view)
+{
+    for (size_t i = 0; i < view->segment_count; i++) {
+        if (is_ledger(view->segments[i].member->run.table)) {
+            view->history_bytes += view->segments[i].segment->file_size;
+            view->history_memory += segment_memory(view->segments[i].segment);
+        }
+    }
+    const struct history *history = history_of(view->version);
+    for (size_t i = 0; i < history->held.count; i++) {
+        const struct segment *segment = history->held.items[i].segment;
+        if (version_find(view->version, segment->id) == NULL) {
+            view->history_bytes += segment->file_size;
+            view->history_memory += segment_memory(segment);
+            view->memory += segment_memory(segment);
+        }
+    }
 }
 
 struct view *view_open(struct version *version)
@@ -169,6 +191,7 @@ struct view *view_open(struct version *version)
     }
     for (size_t i = 0; i < version->partitions.count; i++)
         group_partition(view, i);
+    weigh_history(view);
     return view;
 }
 

@@ -73,8 +73,10 @@ struct view {
     size_t segment_count;
     size_t *segment_of_member;
 
-    struct view_totals totals;
+    struct view_totals totals; /* without ledgers */
+    uint64_t history_bytes;    /* of ledgers, and of segments that only past versions have */
     size_t memory;
+    size_t history_memory; /* the part of that which is theirs */
     int64_t first_due;
 };
 

@@ -52,23 +52,29 @@ static void no_answer_depends_on_pins_or_on_the_lru(void **state)
     }
 }
 
-/* A chain of one layer is its own union, so the LRU is not asked. */
+/* A chain of one layer is its own union, so it is a hit even where the LRU has no room. */
+static bool is_one_layer(struct deletes *deletes, struct delete_layer *head)
+{
+    bitmap_unref(delete_layer_union(head));
+    uint64_t hits = deletes_get_stats(deletes).hits;
+    bitmap_unref(delete_layer_union(head));
+    return deletes_get_stats(deletes).hits > hits;
+}
+
 static void layers_that_no_pin_tells_apart_are_folded(void **state)
 {
     (void)state;
     struct delete_layer *heads[VERSIONS];
-    struct deletes *deletes = deletes_create(MIB);
+    struct deletes *deletes = deletes_create(0);
     make_layers(deletes, 1 << 3, heads);
-    check_union(heads, 3);
-    assert_int_equal(deletes_get_stats(deletes).misses, 0);
-    check_union(heads, 5);
-    assert_int_equal(deletes_get_stats(deletes).misses, 1);
+    assert_true(is_one_layer(deletes, heads[3]));
+    assert_false(is_one_layer(deletes, heads[5]));
 
     deletes_unpin(deletes, 3);
     heads[0] = delete_layer_add(deletes, heads[5], VERSIONS, bitmap_create());
     struct bitmap *dead = delete_layer_union(heads[0]);
     assert_int_equal(bitmap_count(dead), 5);
-    assert_int_equal(deletes_get_stats(deletes).misses, 1);
+    assert_true(is_one_layer(deletes, heads[0]));
     bitmap_unref(dead);
     destroy(deletes, heads);
 }

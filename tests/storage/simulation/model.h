@@ -37,6 +37,7 @@ enum change_kind {
     EDIT_PAGE,
     MOVE,
     DROP_TABLE,
+    RESTORE, /* of the whole store; it is not for model_apply() */
 };
 
 struct change {
@@ -46,11 +47,23 @@ struct change {
     struct entry result; /* at `place`, or for a move, at `target` */
     struct place target;
     uint32_t page;
+    uint32_t restored_units;
 };
 
 static inline const struct entry *model_entry(const struct model *model, struct place place)
 {
     return &model->entries[place.table][place.key];
+}
+
+static inline bool place_equal(struct place a, struct place b)
+{
+    return a.table == b.table && a.key == b.key;
+}
+
+static inline bool entry_equal(const struct entry *a, const struct entry *b)
+{
+    return a->tag == b->tag && a->stamp == b->stamp && a->size == b->size && a->due == b->due &&
+           memcmp(a->pages, b->pages, sizeof a->pages) == 0;
 }
 
 /* Key 0 is the empty one. `text` has room for a decimal. */

@@ -191,14 +191,28 @@ static void write_catalog(void *context, struct buffer *catalog)
         encode_u32(catalog, table_id(owner->tables[i]));
 }
 
+struct owner_catalog owner_catalog(struct slice bytes)
+{
+    struct decoder in = {.rest = bytes};
+    struct owner_catalog catalog = {.units = decode_u32(&in)};
+    for (size_t i = 0; i < MODEL_TABLES; i++)
+        catalog.tables[i] = decode_u32(&in);
+    return catalog;
+}
+
 static void read_catalog(struct owner *owner)
 {
-    struct decoder in = {.rest = store_catalog(owner->store)};
-    owner->units = decode_u32(&in);
+    struct owner_catalog catalog = owner_catalog(store_catalog(owner->store));
+    owner->units = catalog.units;
     for (size_t i = 0; i < MODEL_TABLES; i++) {
-        uint32_t id = decode_u32(&in);
-        owner->tables[i] = in.failed ? table_create(owner->store) : table_open(owner->store, id);
+        uint32_t id = catalog.tables[i];
+        owner->tables[i] = id == 0 ? table_create(owner->store) : table_open(owner->store, id);
     }
+}
+
+static int64_t tell_time(void *context)
+{
+    return *((const struct owner *)context)->clock;
 }
 
 static void keep_report(void *context, const struct error *err)
@@ -231,13 +245,15 @@ static enum status replay_frame(void *context, struct slice frame, struct error 
 
 enum status owner_open(struct owner *owner, struct store_options options, struct error *err)
 {
-    *owner = (struct owner){0};
+    *owner = (struct owner){.clock = owner->clock, .retention_ms = owner->retention_ms};
+    options.unix_ms = tell_time;
     options.context = owner;
     options.write_catalog = write_catalog;
     options.report = keep_report;
     enum status st = store_open(&options, &owner->store, err);
     if (st != STATUS_OK)
         return st;
+    store_set_retention(owner->store, owner->retention_ms, owner->retention_ms / 2);
     read_catalog(owner);
     st = store_replay_log(owner->store, replay_frame, owner, err);
     if (st != STATUS_OK)
@@ -249,6 +265,24 @@ void owner_open_reader(struct owner *reader, const struct owner *owner)
 {
     *reader = (struct owner){.store = store_open_reader(owner->store, 0)};
     read_catalog(reader);
+}
+
+void owner_open_version(struct owner *reader, const struct owner *owner, uint64_t number)
+{
+    *reader = (struct owner){.store = store_open_version(owner->store, number, 0)};
+    read_catalog(reader);
+}
+
+enum status owner_restore(struct owner *owner, struct version_info version, struct error *err)
+{
+    struct buffer catalog = {0};
+    encode_u32(&catalog, owner->units + 1);
+    buffer_append(&catalog, slice_after(version.catalog, sizeof(uint32_t)));
+    enum status st = store_restore(owner->store, version.number, buffer_slice(&catalog), err);
+    buffer_free(&catalog);
+    if (st == STATUS_OK)
+        read_catalog(owner);
+    return st;
 }
 
 void owner_close(struct owner *owner)

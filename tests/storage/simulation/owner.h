@@ -3,7 +3,7 @@
 #ifndef TESTS_STORAGE_SIMULATION_OWNER_H
 #define TESTS_STORAGE_SIMULATION_OWNER_H
 
-#include "storage/store.h"
+#include "storage/history.h"
 #include "storage/table.h"
 #include "tests/storage/simulation/model.h"
 
@@ -15,12 +15,28 @@ struct owner {
     struct table *tables[MODEL_TABLES];
     uint32_t units; /* that the store holds */
     struct error report;
+
+    /* Set before owner_open(). */
+    const int64_t *clock;
+    int64_t retention_ms;
 };
+
+struct owner_catalog {
+    uint32_t units;
+    uint32_t tables[MODEL_TABLES]; /* all 0 in a new store */
+};
+
+struct owner_catalog owner_catalog(struct slice bytes);
 
 /* Fills in the options' callbacks, opens the store and replays its log. */
 MUST_CHECK enum status owner_open(struct owner *owner, struct store_options options,
                                   struct error *err);
 void owner_open_reader(struct owner *reader, const struct owner *owner);
+void owner_open_version(struct owner *reader, const struct owner *owner, uint64_t number);
+
+/* It counts as a unit. */
+MUST_CHECK enum status owner_restore(struct owner *owner, struct version_info version,
+                                     struct error *err);
 void owner_close(struct owner *owner);
 
 /* The functions below leave the cause of a failure in store_error(). */

@@ -51,9 +51,9 @@ static void restart(struct run *run)
 static void rewind_history(struct run *run, uint32_t units)
 {
     size_t kept = 0;
-    run->model = (struct model){0};
-    for (; kept < run->history.count && run->history.items[kept].unit <= units; kept++)
-        model_apply(&run->model, &run->history.items[kept]);
+    while (kept < run->history.count && run->history.items[kept].unit <= units)
+        kept++;
+    run_model_at(run, units, &run->model);
     run_expect(run, units >= run->written_units, "a unit that was promised is lost");
     run_expect(run, units == (kept > 0 ? run->history.items[kept - 1].unit : 0),
                "the store holds a unit that was never made");
@@ -85,6 +85,7 @@ static bool try_to_open(struct run *run)
     store_set_log_sync(store, run->log_sync);
     run_accept(run, owner_check_all(&run->owner, &run->model, false), store_error(store));
     run_accept(run, store_release(store), store_error(store));
+    run_check_past(run);
     run_accept(run, store_enable_log(store, run_below(run, 5) > 0, &err), &err);
     return true;
 }
@@ -168,6 +169,7 @@ bool simulate(const struct run_options *options, struct run_totals *totals, stru
     run->totals = totals;
     run->random.state = mix64(options->seed);
     run->now = 1;
+    run->owner = (struct owner){.clock = &run->now, .retention_ms = options->retention_ms};
     sim_fs_init(&run->sim, random_next(&run->random));
     run->sim.ignored_sync = options->ignored_sync;
 

@@ -9,6 +9,7 @@
 enum {
     RUN_CLIENTS = 3,
     RUN_READERS = 2,
+    RUN_SNAPSHOTS = 3,
 };
 
 struct run_options {
@@ -18,6 +19,7 @@ struct run_options {
     bool io_failures;
     const char *ignored_sync;
     enum write_mode mode;
+    int64_t retention_ms;
     bool mixes_modes; /* in place of that: partitions come and go, and change their modes */
 };
 
@@ -25,7 +27,7 @@ struct run_options {
 struct run_totals {
     uint64_t power_cuts, kills, failed_recoveries, lost_units, io_failures;
     uint64_t flushes, compactions, spills, waits, scans, due_rows, readers;
-    uint64_t log_files, delta_files;
+    uint64_t log_files, delta_files, past_versions, changed_keys, restores;
 };
 
 /* Adds to `totals`. False, with the cause in `failure`, if the store broke a promise. */
@@ -60,6 +62,12 @@ struct snapshot {
     struct owner reader;
 };
 
+struct named_snapshot {
+    bool in_doubt; /* its last change failed, and may or may not have been made */
+    bool exists;
+    uint32_t units;
+};
+
 struct run {
     struct run_options options;
     struct run_totals *totals;
@@ -73,6 +81,8 @@ struct run {
     VECTOR(struct change) history;
     uint32_t written_units; /* these must outlive the process */
     uint32_t synced_units;  /* and these a power cut */
+    int64_t first_commit_at;
+    struct named_snapshot named[RUN_SNAPSHOTS];
 
     /* Of the store that is open. */
     enum log_sync log_sync;
@@ -112,5 +122,13 @@ void run_set_modes(struct run *run);
 void run_change_partitions(struct run *run);
 void run_count_in_background(struct run *run);
 void run_check_shapes(struct run *run);
+
+/* past.c */
+void run_model_at(const struct run *run, uint32_t units, struct model *model);
+void run_check_past(struct run *run);
+void run_abandon_past_read(struct run *run);
+void run_compare_versions(struct run *run);
+void run_name_version(struct run *run);
+void run_restore(struct run *run);
 
 #endif

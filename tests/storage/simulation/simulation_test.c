@@ -30,6 +30,7 @@ static bool try_seeds(struct run_options options, struct run_totals *totals)
     for (options.seed = first; options.seed < first + count; options.seed++) {
         /* Half of the seeds keep to one mode. */
         options.mode = (enum write_mode)(options.seed / 2 % MODE_COUNT);
+        options.retention_ms = (int64_t)(options.seed % 3) * 1500;
         options.mixes_modes = options.seed % 2 == 1;
         struct error failure;
         if (!simulate(&options, totals, &failure))
@@ -52,6 +53,7 @@ static void equals_the_model(void **state)
     assert_true(totals.flushes > 0 && totals.compactions > 0 && totals.spills > 0);
     assert_true(totals.waits > 0 && totals.scans > 0 && totals.due_rows > 0 && totals.readers > 0);
     assert_true(totals.log_files > 0 && totals.delta_files > 0);
+    assert_true(totals.past_versions > 0 && totals.changed_keys > 0 && totals.restores > 0);
 }
 
 static void outlives_crashes(void **state)

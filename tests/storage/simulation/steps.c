@@ -62,7 +62,10 @@ static void write_log(struct run *run)
 void run_write_unit(struct run *run)
 {
     uint64_t changes = run_below(run, 60) == 0 ? 150 : 4; /* the first is more than the cache */
+    store_begin_unit(run->owner.store);
     for (uint64_t left = 1 + run_below(run, changes); left > 0; left--) {
+        if (run_below(run, 100) == 0)
+            store_mark_moment(run->owner.store);
         if (!make_change(run, random_change(&run->random, &run->model, run->now)))
             return;
     }
@@ -137,6 +140,7 @@ static void come_to_rest(struct run *run)
     pause_writes(run);
     if (!run_met_faults(run))
         run_check_shapes(run);
+    run_check_past(run);
 }
 
 /* ---- Commits and readers ---- */
@@ -147,6 +151,8 @@ void run_commit(struct run *run)
     if (!run_accept(run, store_commit(run->owner.store, &err), &err))
         return;
     note_synced(run, run->owner.units);
+    if (run->first_commit_at == 0)
+        run->first_commit_at = run->now;
     run_expect(run,
                table_committed_rows(run->owner.store, PAGES_TABLE) == model_page_count(&run->model),
                "a commit has too many pages, or too few");
@@ -373,6 +379,10 @@ void run_step(struct run *run)
         {2, run_change_partitions},
         {1, run_count_in_background},
         {1, come_to_rest},
+        {2, run_compare_versions},
+        {1, run_abandon_past_read},
+        {1, run_name_version},
+        {1, run_restore},
     };
     uint64_t total = 0;
     for (size_t i = 0; i < COUNT_OF(steps); i++)

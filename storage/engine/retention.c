@@ -1,0 +1,60 @@
+#include "storage/engine/retention.h"
+
+#include "storage/history.h"
+
+void store_set_retention(struct store *store, int64_t retention_ms, int64_t interval_ms)
+{
+    store->has_retention = true;
+    store->retention_ms = retention_ms;
+    store->commit_interval_ms = interval_ms;
+}
+
+int64_t retention_now(const struct store *store)
+{
+    const struct store_options *options = &store->options;
+    int64_t now = options->unix_ms != NULL ? options->unix_ms(options->context) : 0;
+    return MAX_OF(now, store->view->version->facts.time);
+}
+
+/* NULL if every past version has a name. */
+static const struct past_version *oldest_unnamed(const struct store *store)
+{
+    const struct history *history = history_of(store->view->version);
+    size_t index = history_first_unnamed(history);
+    return index < history->past.count ? &history->past.items[index] : NULL;
+}
+
+/* History gives way before anything is refused or evicted, and before it has more memory than the
+ * cache. */
+static bool is_short(const struct store *store)
+{
+    const struct store_space *space = &store->space;
+    return space->used > space->limit - space->limit / 16 ||
+           store->view->history_memory > MAX_OF(store->cache.limit, 16 * MIB);
+}
+
+static int64_t forget_before(const struct store *store)
+{
+    if (!store->has_retention)
+        return INT64_MIN;
+    return store->retention_ms > 0 ? retention_now(store) - store->retention_ms : INT64_MAX;
+}
+
+void retention_decide(const struct store *store, struct keeping *keeping)
+{
+    keeping->keeps_all =
+        store->has_retention ? store->retention_ms > 0 : oldest_unnamed(store) != NULL;
+    keeping->forget_before = forget_before(store);
+    keeping->is_short = is_short(store);
+}
+
+bool retention_must_shed(const struct store *store)
+{
+    return is_short(store) && oldest_unnamed(store) != NULL;
+}
+
+bool retention_has_run_out(const struct store *store)
+{
+    const struct past_version *oldest = oldest_unnamed(store);
+    return oldest != NULL && oldest->superseded_at < forget_before(store);
+}

@@ -1,0 +1,19 @@
+/* How long versions without a name are kept, and when that calls for a commit. */
+#ifndef STORAGE_ENGINE_RETENTION_H
+#define STORAGE_ENGINE_RETENTION_H
+
+#include "storage/engine/engine.h"
+
+/* Never before that of the current version. */
+int64_t retention_now(const struct store *store);
+
+/* Fills in what a batch that is being frozen is to keep and forget. */
+void retention_decide(const struct store *store, struct keeping *keeping);
+
+/* Whether some version should go now, for want of disk or memory. */
+bool retention_must_shed(const struct store *store);
+
+/* Whether some version's time is up. */
+bool retention_has_run_out(const struct store *store);
+
+#endif

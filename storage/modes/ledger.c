@@ -1,0 +1,81 @@
+#include "storage/modes/ledger.h"
+
+#include "storage/modes/mode.h"
+
+enum {
+    LOGS_TOLERATED = 16 /* between two kept versions */
+};
+
+static enum status write_keys(const struct partition_flush *flush, segment_list *written,
+                              struct error *err)
+{
+    struct segment_writer *writer = segment_writer_create(flush->flush->supply, false, written);
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < flush->order.count && st == STATUS_OK; i++) {
+        struct row key = {flushed_row(flush, i).key, SLICE(""), .tag = 1};
+        st = segment_writer_add(writer, numbered_digest_value(flush->order.items[i]), &key, err);
+    }
+    if (st == STATUS_OK)
+        st = segment_writer_finish(writer, err);
+    segment_writer_destroy(writer);
+    return st;
+}
+
+enum status ledger_append(const struct partition_flush *flush, struct error *err)
+{
+    struct version *draft = flush->draft;
+    uint32_t ledger = ledger_of(flush->partition->definition->table);
+    if (partitions_find_id(&draft->partitions, ledger, 0) == NULL)
+        partitions_add(&draft->partitions,
+                       &(struct partition){.table = ledger, .reshaped_in = draft->revision});
+    segment_list written = {0};
+    enum status st = write_keys(flush, &written, err);
+    if (st == STATUS_OK) {
+        struct run_label run = {ledger, 0, RUN_LOG, written.items[0]->id, draft->facts.number};
+        version_add_run(draft, run, &written, (struct count_gain){0});
+        flush->flush->bytes_written += segment_list_bytes(&written);
+    }
+    segment_list_free(&written);
+    return st;
+}
+
+struct view_runs ledger_between(const struct view_partition *ledger, uint64_t from, uint64_t to)
+{
+    struct view_runs logs = ledger != NULL ? ledger->logs : (struct view_runs){0};
+    for (; logs.count > 0 && logs.runs[0].label->sequence > to; logs.count--)
+        logs.runs++;
+    while (logs.count > 0 && logs.runs[logs.count - 1].label->sequence <= from)
+        logs.count--;
+    return logs;
+}
+
+/* Logs are merged only where no kept version tells them apart. */
+static enum status plan_ledger(const struct view_partition *ledger, const struct plan_terms *terms,
+                               struct plan *plan, struct error *err)
+{
+    (void)err;
+    const struct history *history = terms->history;
+    struct view_partition rest = *ledger;
+    while (rest.logs.count > 0 && plan->kind == PLAN_NONE && terms->horizon == 0) {
+        size_t later = history_seek(history, rest.logs.runs[0].label->sequence);
+        uint64_t from = later > 0 ? history->past.items[later - 1].version->facts.number : 0;
+        struct view_partition between = rest;
+        between.logs.count = 1;
+        while (between.logs.count < rest.logs.count &&
+               rest.logs.runs[between.logs.count].label->sequence > from)
+            between.logs.count++;
+        plan_tier(&between, RUN_LOG, LOGS_TOLERATED, terms, plan);
+        rest.logs.runs += between.logs.count;
+        rest.logs.count -= between.logs.count;
+    }
+    return STATUS_OK;
+}
+
+static bool is_never_overdue(const struct view_partition *ledger, const struct plan_terms *terms)
+{
+    (void)ledger;
+    (void)terms;
+    return false;
+}
+
+const struct mode ledger_mode = {.plan = plan_ledger, .is_overdue = is_never_overdue};

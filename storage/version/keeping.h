@@ -1,0 +1,28 @@
+/* What a flush does to the history: it names, keeps and forgets versions, and trims the ledgers.
+ */
+#ifndef STORAGE_VERSION_KEEPING_H
+#define STORAGE_VERSION_KEEPING_H
+
+#include "storage/version/history.h"
+
+struct keeping {
+    snapshot_list dropped; /* these go first; only their names count */
+    snapshot_list created;
+    bool keeps_all;        /* else a version is kept only if it has a name */
+    int64_t forget_before; /* those without a name go if they were superseded earlier */
+    bool is_short;         /* of disk or memory, so the oldest of those go anyway */
+};
+
+/* Before the draft of `base` gets its rows. */
+void keeping_begin(const struct keeping *keeping, const struct version *base,
+                   struct version *draft);
+
+/* After that. Returns how many versions went before their time. */
+size_t keeping_end(const struct keeping *keeping, struct version *draft);
+
+/* In place of a flush: gives the draft the tables of `past`. */
+void keeping_restore(const struct version *past, struct version *draft);
+
+void keeping_free(struct keeping *keeping);
+
+#endif
