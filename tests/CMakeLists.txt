@@ -47,8 +47,10 @@ kvd_unit_tests(kvd kvd_core test_client)
 function(kvd_daemon_test name)
   if(TARGET kvd)
     add_test(NAME ${name} COMMAND ${ARGN})
+    set(environment "KVD_SERVER=$<TARGET_FILE:kvd>" PYTHONDONTWRITEBYTECODE=1
+      "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support")
     set_tests_properties(${name} PROPERTIES
-      ENVIRONMENT "KVD_SERVER=$<TARGET_FILE:kvd>" SKIP_RETURN_CODE 77 TIMEOUT 300)
+      ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 300)
   endif()
 endfunction()
 

@@ -61,6 +61,7 @@ struct client {
     bool running;       /* one of its commands is */
     bool authenticated; /* it has logged in, or at present need not */
     bool logged_in;
+    bool input_held;        /* its connection is not read, as other input must come first */
     bool input_ended;       /* it is closed once its commands have been answered */
     bool close_after_reply; /* none of its further commands is run */
     bool closing;

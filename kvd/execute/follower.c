@@ -1,5 +1,6 @@
 #include "kvd/execute/follower.h"
 
+#include "kvd/execute/oversize.h"
 #include "kvd/transaction/transaction.h"
 
 enum {
@@ -40,6 +41,11 @@ static const char *fault_of(const struct invocation *invocation)
     return belongs_in_stream(invocation->entry->command) ? NULL : "it is not a change of the data";
 }
 
+static struct slice text_of(struct slice error_reply)
+{
+    return slice_of(error_reply.data + 1, error_reply.size - strlen("-\r\n"));
+}
+
 static void halt_at(struct executor *executor, struct client *link,
                     const struct invocation *invocation, struct slice fault)
 {
@@ -55,6 +61,14 @@ enum admission follower_admit(struct executor *executor, struct client *link,
     const char *fault = fault_of(invocation);
     if (UNLIKELY(fault != NULL)) {
         halt_at(executor, link, invocation, slice_from_string(fault));
+        return ADMIT_REFUSED;
+    }
+    size_t mark = reply_mark(&link->reply);
+    if (UNLIKELY(invocation->encoded.size > ELEMENT_MAX_SIZE) &&
+        refuse_oversized(invocation->entry->command, invocation->argv, invocation->argc,
+                         &link->reply)) {
+        halt_at(executor, link, invocation,
+                text_of(slice_after(buffer_slice(&link->reply.out), mark)));
         return ADMIT_REFUSED;
     }
     if (UNLIKELY(executor->pause != PAUSE_NONE || executor->current != NULL ||
@@ -75,7 +89,7 @@ enum admission follower_admit(struct executor *executor, struct client *link,
 void follower_note_error(struct executor *executor, struct client *link,
                          const struct invocation *invocation, struct slice reply)
 {
-    halt_at(executor, link, invocation, slice_of(reply.data + 1, reply.size - strlen("-\r\n")));
+    halt_at(executor, link, invocation, text_of(reply));
     executor->spoiled |= link->in_multi;
 }
 

@@ -87,6 +87,8 @@ enum status journal_attach(struct journal *journal, struct store *store, struct 
     journal->db = -1;
     journal->local_effects.size = 0;
     journal->anchors.count = 0;
+    if (journal->backlog_size == 0)
+        journal->backlog_size = UINT64_MAX;
     rebase(journal, 0);
     if (note.size == 0)
         return STATUS_OK;

@@ -51,7 +51,7 @@ struct journal {
     int local_db;
 
     /* backlog.c */
-    uint64_t backlog_size; /* to keep, besides what readers need */
+    uint64_t backlog_size; /* to keep, besides what readers need; all until it is set */
     VECTOR(struct anchor) anchors;
     VECTOR(struct backlog_reader *) readers;
 };

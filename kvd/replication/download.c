@@ -139,9 +139,8 @@ static enum status take_line(struct download *download, struct channel *channel,
 
 static enum status write_rdb(struct download *download, struct slice bytes, struct error *err)
 {
-    struct rdb_sink sink = file_stream_sink(&download->rdb);
     download->progress.received += bytes.size;
-    return sink.write(sink.context, bytes, err);
+    return file_stream_write(&download->rdb, bytes, err);
 }
 
 /* The primary sends nothing after the mark until it hears from us, so the mark ends the input. */
@@ -201,6 +200,11 @@ enum status download_take(struct download *download, struct channel *channel, st
 bool download_is_complete(const struct download *download)
 {
     return download->part == PART_NONE;
+}
+
+bool download_is_rdb(const struct download *download)
+{
+    return download->rdb.file != NULL;
 }
 
 bool download_wants_input(struct download *download)

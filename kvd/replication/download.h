@@ -19,6 +19,7 @@ MUST_CHECK enum status download_take(struct download *download, struct channel *
 /* False while the disk must catch up, and once it is complete. */
 bool download_wants_input(struct download *download);
 bool download_is_complete(const struct download *download);
+bool download_is_rdb(const struct download *download);
 
 /* Once complete: STATUS_WAIT until the successor is whole. Sets the stream's database. */
 MUST_CHECK enum status download_finish(struct download *download, int *stream_db,

@@ -14,7 +14,7 @@
 #define PIECE_SIZE MIB
 
 enum {
-    KEEPALIVE_INTERVAL_MS = 1000
+    KEEPALIVE_INTERVAL_MS = 500
 };
 
 /* The arguments of "%s:%d". */

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "kvd/config/settings.h"
+#include "kvd/keyspace/named.h"
 #include "kvd/snapshot/import.h"
 #include "kvd/util/log.h"
 #include "storage/copy.h"
@@ -63,6 +64,8 @@ enum status successor_claim(const struct replication_site *site, struct journal_
                          mark.db, site->keyspace->db_count);
     struct successor successor;
     enum status st = open_successor(&successor, site, site->settings, err);
+    if (st == STATUS_OK)
+        st = named_follow_settings(&successor.keyspace, site->log, err);
     if (st == STATUS_OK) {
         struct buffer *notes = successor.keyspace.notes;
         notes[NOTE_SNAPSHOTS].size = 0;
@@ -78,7 +81,8 @@ enum status successor_claim(const struct replication_site *site, struct journal_
 
 struct rdb_load {
     const struct replication_site *site;
-    struct settings settings; /* as of its start; the thread follows none of its pointers */
+    struct settings settings;       /* as of its start; the thread follows none of its pointers */
+    keyspace_definitions keyspaces; /* an RDB has none, so the server keeps its own */
     struct file *file;
     pthread_t thread;
 
@@ -93,7 +97,11 @@ static enum status load_into(struct rdb_load *load, struct successor *successor,
     /* What has expired is loaded too: the stream may yet give it a new lease. */
     successor->keyspace.replaying = true;
     struct import import = {.keyspace = &successor->keyspace, .log = load->site->log};
-    enum status st = import_snapshot(&import, load->file, err);
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < load->keyspaces.count && st == STATUS_OK; i++)
+        st = named_create(&successor->keyspace, &load->keyspaces.items[i], err);
+    if (st == STATUS_OK)
+        st = import_snapshot(&import, load->file, err);
     load->stream_db = import.stream_db;
     return st == STATUS_OK ? store_commit(successor->store, err) : st;
 }
@@ -114,9 +122,15 @@ enum status rdb_load_start(const struct replication_site *site, struct file *fil
                            struct rdb_load **out, struct error *err)
 {
     struct rdb_load *load = xmalloc(sizeof *load);
-    *load = (struct rdb_load){.site = site, .settings = *site->settings, .file = file};
+    *load = (struct rdb_load){
+        .site = site,
+        .settings = *site->settings,
+        .keyspaces = named_list(site->keyspace),
+        .file = file,
+    };
     int code = pthread_create(&load->thread, NULL, run_load, load);
     if (code != 0) {
+        keyspace_definitions_free(&load->keyspaces);
         free(load);
         return error_from_errno(err, code, "could not start a thread to load the RDB");
     }
@@ -143,5 +157,6 @@ void rdb_load_end(struct rdb_load *load)
     if (!atomic_load(&load->has_ended))
         (void)load->file->fs->truncate(load->file, 0);
     (void)pthread_join(load->thread, NULL);
+    keyspace_definitions_free(&load->keyspaces);
     free(load);
 }

@@ -18,7 +18,7 @@ MUST_CHECK enum status rdb_load_poll(struct rdb_load *load, int *stream_db, stru
 void rdb_load_end(struct rdb_load *load);
 
 /* Checks that the finished successor opens under this server's settings, and commits in it that it
- * is this server's, and holds the data of `mark`. */
+ * is this server's, with the keyspaces that those name, and holds the data of `mark`. */
 MUST_CHECK enum status successor_claim(const struct replication_site *site,
                                        struct journal_mark mark, struct error *err);
 

@@ -8,6 +8,7 @@
 #include "kvd/replication/download.h"
 #include "kvd/replication/greeting.h"
 #include "kvd/replication/protocol.h"
+#include "kvd/replication/spool.h"
 #include "kvd/util/log.h"
 #include "storage/log_feed.h"
 
@@ -34,6 +35,8 @@ static void disconnect(struct uplink *uplink, enum uplink_phase next)
     uplink->client = NULL;
     download_end(uplink->download, false);
     uplink->download = NULL;
+    spool_destroy(uplink->spool);
+    uplink->spool = NULL;
     channel_close(&uplink->channel);
     uplink->phase = next;
 }
@@ -224,22 +227,35 @@ static enum status take_answer(struct uplink *uplink, int64_t now, struct error 
 static enum status wait_for_disk(struct uplink *uplink, int64_t now)
 {
     struct channel *channel = &uplink->channel;
-    channel_ignore_input(channel);
+    if (uplink->spool == NULL)
+        channel_ignore_input(channel);
     loop_start_timer(channel->loop, &uplink->wake_up, now + DISK_POLL_MS);
     uplink->heard_at = now;
     if (download_is_complete(uplink->download) && now - uplink->spoke_at >= SPEAK_INTERVAL_MS) {
-        struct error err;
         uplink->spoke_at = now;
         buffer_append_byte(&channel->out, '\n');
-        enum status sent = channel_send(channel, &err);
-        (void)sent;
     }
+    struct error err;
+    enum status sent = channel_send(channel, &err);
+    (void)sent;
     return STATUS_WAIT;
+}
+
+/* After a diskless transfer, Redis holds the stream back until the first acknowledgement. */
+static void spool_stream(struct uplink *uplink)
+{
+    if (uplink->spool == NULL) {
+        uplink->spool = spool_create(uplink->site);
+        write_ack(&uplink->channel.out, 0, NULL);
+    }
+    spool_fill(uplink->spool, &uplink->channel);
 }
 
 static enum status install_download(struct uplink *uplink, int64_t now, struct error *err)
 {
     const struct replication_site *site = uplink->site;
+    if (download_is_rdb(uplink->download))
+        spool_stream(uplink);
     enum status st = download_finish(uplink->download, &uplink->download_mark.db, err);
     if (st != STATUS_OK)
         return st == STATUS_WAIT ? wait_for_disk(uplink, now) : st;
@@ -272,11 +288,24 @@ static enum status continue_download(struct uplink *uplink, int64_t now, struct 
     return STATUS_WAIT;
 }
 
+static enum status drain_spool(struct uplink *uplink, int64_t now, struct error *err)
+{
+    uplink->heard_at = now;
+    enum status st = spool_drain(uplink->spool, uplink->client, err);
+    if (st == STATUS_OK) {
+        spool_destroy(uplink->spool);
+        uplink->spool = NULL;
+    }
+    return st;
+}
+
 static enum status watch_stream(struct uplink *uplink, int64_t now, struct error *err)
 {
     const struct client *client = uplink->client;
     if (uplink->generation != uplink->site->journal->generation)
         return error_set(err, STATUS_IO, "the data here no longer continues its stream");
+    if (uplink->spool != NULL)
+        return drain_spool(uplink, now, err);
     /* One that is kept waiting is not being read. */
     if (client->bytes_in != uplink->bytes_seen || client->wait != WAIT_NONE)
         uplink->heard_at = now;

@@ -34,6 +34,7 @@ struct uplink {
     bool awaits_login;
     struct download *download;
     struct journal_mark download_mark;
+    struct spool *spool; /* from the end of an RDB until what came meanwhile has been applied */
     uint64_t generation; /* of the journal whose stream it continues */
 
     struct client *client; /* while it is up */

@@ -36,9 +36,11 @@ struct upload {
 /* Starts the disk on what will be sent soon, so that reading it seldom holds up clients. */
 static void read_ahead(const struct upload *upload, uint64_t offset, uint64_t size)
 {
-    if (upload->file->descriptor >= 0)
-        (void)posix_fadvise(upload->file->descriptor, (off_t)offset, (off_t)size,
-                            POSIX_FADV_WILLNEED);
+    int descriptor = file_borrow_descriptor(upload->file);
+    if (descriptor < 0)
+        return;
+    (void)posix_fadvise(descriptor, (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
+    file_return_descriptor(upload->file);
 }
 
 static void turn_to(struct upload *upload, struct file *file, uint64_t size)

@@ -60,7 +60,7 @@ static void drop_client(struct traffic *traffic, struct client *client, const ch
 
 static bool wants_input(const struct client *client)
 {
-    if (client->input_ended || client->close_after_reply)
+    if (client->input_held || client->input_ended || client->close_after_reply)
         return false;
     if (client->wait == WAIT_NONE)
         return true;

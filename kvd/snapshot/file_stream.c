@@ -72,15 +72,19 @@ static enum status check_room(const struct file_stream *stream, size_t size, str
     return error_from_errno(err, ENOSPC, "could not write \"%s\"", file->path);
 }
 
-static enum status write_next(void *context, struct slice bytes, struct error *err)
+enum status file_stream_write(struct file_stream *stream, struct slice bytes, struct error *err)
 {
-    struct file_stream *stream = context;
     enum status st = check_room(stream, bytes.size, err);
     if (st == STATUS_OK)
         st = file_write(stream->file, stream->offset, bytes, err);
     if (st == STATUS_OK)
         advance(stream, bytes.size);
     return st;
+}
+
+static enum status write_next(void *stream, struct slice bytes, struct error *err)
+{
+    return file_stream_write(stream, bytes, err);
 }
 
 static enum status write_again(void *context, uint64_t offset, struct slice bytes,

@@ -31,6 +31,10 @@ MUST_CHECK enum status file_create_nameless(struct fs *fs, const char *folder, s
 MUST_CHECK enum status file_stream_read(struct file_stream *stream, char *to, size_t capacity,
                                         size_t *size, struct error *err);
 
+/* Fails rather than take the last of the volume. */
+MUST_CHECK enum status file_stream_write(struct file_stream *stream, struct slice bytes,
+                                         struct error *err);
+
 struct rdb_source file_stream_source(struct file_stream *stream);
 struct rdb_sink file_stream_sink(struct file_stream *stream);
 

@@ -9,9 +9,8 @@ import tempfile
 import time
 import unittest
 
-HOST = "127.0.0.1"
-PATIENCE = 20
-SERVER = os.path.abspath(os.environ["KVD_SERVER"])
+from servers import HOST, KVD, PATIENCE, Client, ServerTest, encode, until
+
 REFUSAL = b"Unable to update TLS configuration"
 
 
@@ -41,11 +40,6 @@ def setUpModule():
     openssl("rehash authorities")
 
 
-def encode(*words):
-    words = [word if isinstance(word, bytes) else str(word).encode() for word in words]
-    return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(w), w) for w in words)
-
-
 def context_for(identity="alice", newest=ssl.TLSVersion.TLSv1_3, ciphers="DEFAULT"):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
@@ -58,57 +52,21 @@ def context_for(identity="alice", newest=ssl.TLSVersion.TLSv1_3, ciphers="DEFAUL
     return context
 
 
-class Client:
-    def __init__(self, stream):
-        self.stream = stream
-        self.replies = stream.makefile("rb")
-
-    def reply(self):
-        """A bulk string's bytes, or any other reply's first line."""
-        line = self.replies.readline()[:-2]
-        if line.startswith(b"$") and line != b"$-1":
-            return self.replies.read(int(line[1:]) + 2)[:-2]
-        return line
-
-    def call(self, *words):
-        self.stream.sendall(encode(*words))
-        return self.reply()
-
-    def server_name(self):
-        return self.stream.getpeercert()["subject"][0][0][1]
-
-    def close(self):
-        self.replies.close()
-        self.stream.close()
+def server_name(client):
+    return client.stream.getpeercert()["subject"][0][0][1]
 
 
-class TlsTest(unittest.TestCase):
-    def free_port(self):
-        """The socket stays bound, which keeps the kernel from giving the port to another."""
-        holder = socket.socket()
-        self.addCleanup(holder.close)
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind((HOST, 0))
-        return holder.getsockname()[1]
-
+class TlsTest(ServerTest):
     def command_line(self, flags):
         self.port = self.free_port()
-        return [SERVER, *f"--bind {HOST} --port 0 --tls-port {self.port} --tls-cert-file "
+        return [KVD, *f"--bind {HOST} --port 0 --tls-port {self.port} --tls-cert-file "
                 "../server.crt --tls-key-file ../server.key --tls-ca-cert-file ../ca.crt".split(),
                 "--dir", tempfile.mkdtemp(dir="."), "--save", "", *flags]
 
     def start(self, *flags):
         with open("log", "wb") as log:
-            server = subprocess.Popen(self.command_line(flags), stdout=log, stderr=log)
-        self.addCleanup(self.stop, server)
+            self.spawn(*self.command_line(flags), stdout=log, stderr=log)
         self.await_log("Ready to accept")
-
-    def stop(self, server):
-        server.terminate()
-        try:
-            self.assertEqual(server.wait(PATIENCE), 0)
-        finally:
-            server.kill()
 
     def await_log(self, text):
         deadline = time.monotonic() + PATIENCE
@@ -138,6 +96,24 @@ class TlsTest(unittest.TestCase):
 
     def configure(self, client, *pairs):
         self.assertEqual(client.call("CONFIG", "SET", *pairs), b"+OK")
+
+    def test_replication(self):
+        self.start()
+        primary = self.connect()
+        value = random.Random(1).randbytes(3_000_000)
+        primary.call("SET", "before", value)
+        replica = self.start_server("--tls-replication", "yes", "--replicaof", HOST, self.port)
+        for cause, *settings in [
+            ("needs tls-ca-cert-file", "tls-ca-cert-file", "stranger.crt"),
+            ("TLS handshake failed", "tls-ca-cert-file", "ca.crt"),
+            ("the connection", "tls-client-key-file", "alice.key"),
+            ("the connection", "tls-client-cert-file", "alice.crt"),
+        ]:
+            until(lambda: cause in (replica.info("master_link_error") or ""), cause)
+            self.configure(replica, settings[0], os.path.abspath(settings[1]))
+        replica.await_info("master_link_status", "up")
+        self.assertEqual(primary.pipeline([("SET", "after", value), ("WAIT", 1, 0)])[1], b":1")
+        self.assertTrue(replica.call("MGET", "before", "after") == [value] * 2)
 
     def test_redis_cli(self):
         self.start()
@@ -259,16 +235,16 @@ class TlsTest(unittest.TestCase):
         self.start("--tls-cert-file", "../live.crt", "--tls-key-file", "../live.key")
         admin = self.connect()
         install("rsa")
-        self.assertEqual(self.connect().server_name(), "server")
+        self.assertEqual(server_name(self.connect()), "server")
         self.configure(admin, "tls-cert-file", "../live.crt")
-        self.assertEqual(self.connect().server_name(), "rsa")
+        self.assertEqual(server_name(self.connect()), "rsa")
 
     def test_a_refused_change_leaves_all_as_it_was(self):
         self.start()
         admin = self.connect()
         port = self.free_port()
         self.assertIn(REFUSAL, admin.call("CONFIG", "SET", "tls-port", port, "tls-key-file", "no"))
-        self.assertEqual(self.connect().server_name(), "server")
+        self.assertEqual(server_name(self.connect()), "server")
         self.configure(admin, "tls-port", 0)
         self.assertRaises(ConnectionRefusedError, self.dial)
         self.configure(admin, "tls-port", port)

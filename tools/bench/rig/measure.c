@@ -19,7 +19,7 @@ enum {
     QUIET_WINDOW_LIMIT = 240,
 };
 
-static double cpu_us_of(struct server *server)
+double measure_cpu_us(struct server *server)
 {
     clockid_t clock;
     if (server->failed)
@@ -35,7 +35,7 @@ struct measurement measure_load(struct server *server, const char *what, struct 
                                 struct load_plan plan)
 {
     struct measurement measurement = {0};
-    double start_cpu_us = cpu_us_of(server);
+    double start_cpu_us = measure_cpu_us(server);
     if (server->failed)
         return measurement;
     struct error err;
@@ -44,7 +44,7 @@ struct measurement measure_load(struct server *server, const char *what, struct 
         server_fail(server, "%s: %s", what, err.message);
         return measurement;
     }
-    measurement.server_cpu_us = (cpu_us_of(server) - start_cpu_us) / (double)load->requests;
+    measurement.server_cpu_us = (measure_cpu_us(server) - start_cpu_us) / (double)load->requests;
     bench_progress(server->bench, "%-7s %s: %.0fk/s for %.1f s; CPU %.2f us, the load's %.2f us",
                    contender_name(server->contender), what, load->rate / 1000, load->seconds,
                    measurement.server_cpu_us, load->own_cpu_us);
@@ -73,9 +73,9 @@ void measure_settle(struct server *server)
 {
     int window_ms = (int)ceil(QUIET_WINDOW_MS * fmin(1, server->bench->options->scale));
     for (int i = 0; i < QUIET_WINDOW_LIMIT && !server->failed; i++) {
-        double before_us = cpu_us_of(server);
+        double before_us = measure_cpu_us(server);
         pause_ms(window_ms);
-        if (cpu_us_of(server) - before_us < QUIET_CPU_SHARE * window_ms * 1000)
+        if (measure_cpu_us(server) - before_us < QUIET_CPU_SHARE * window_ms * 1000)
             return;
     }
     if (!server->failed)

@@ -17,6 +17,9 @@ struct measurement measure_load(struct server *server, const char *what, struct 
 void measure_record(struct server *server, const struct metric *metric,
                     const struct measurement *measurement);
 
+/* The CPU time of all its threads so far. */
+double measure_cpu_us(struct server *server);
+
 /* Waits, for two minutes at most, until the server has done its background work. */
 void measure_settle(struct server *server);
 

@@ -17,5 +17,6 @@ extern const struct scenario bgsave_scenario;
 extern const struct scenario collections_scenario;
 extern const struct scenario cache_scenario;
 extern const struct scenario modes_scenario;
+extern const struct scenario replication_scenario;
 
 #endif
