@@ -77,6 +77,8 @@ static void reply_trouble(const struct inquiry *inquiry, enum status st)
                     inquiry->allowance->limit);
     else if (st == STATUS_INVALID && inquiry->timed_out)
         reply_error(inquiry->reply, "SEARCH_TIMEOUT Timeout limit was reached");
+    else if (st == STATUS_INVALID && inquiry->reply->overflowed)
+        reply_error(inquiry->reply, "ERR the reply is larger than 'max-reply-size'");
     else
         reply_failure(inquiry->reply, err);
 }
@@ -86,9 +88,12 @@ bool answer_inquiry(struct inquiry *inquiry)
     size_t mark = inquiry->reply_charged = reply_mark(inquiry->reply);
     enum status st =
         inquiry->request->profiled ? answer_with_profile(inquiry) : answer_plainly(inquiry);
+    if (st == STATUS_OK && inquiry->reply->overflowed)
+        st = STATUS_INVALID;
     if (st != STATUS_OK) {
         reply_rewind(inquiry->reply, mark);
         reply_trouble(inquiry, st);
+        inquiry->reply->overflowed = false;
     }
     inquiry_free(inquiry);
     return st == STATUS_OK || st == STATUS_INVALID;

@@ -5,7 +5,9 @@
 
 enum status inquiry_check(struct inquiry *inquiry)
 {
-    size_t size = inquiry->reply->out.size;
+    struct reply *reply = inquiry->reply;
+    size_t size = reply->out.size;
+    reply->overflowed |= reply->limit != 0 && size > reply->limit;
     if (size > inquiry->reply_charged) {
         allowance_take(inquiry->allowance, size - inquiry->reply_charged);
         inquiry->reply_charged = size;
@@ -13,7 +15,7 @@ enum status inquiry_check(struct inquiry *inquiry)
     int64_t deadline = inquiry->request->deadline_ms;
     inquiry->timed_out = deadline != 0 && clock_steady_ms() > deadline;
     bool cancelled = inquiry->cancelled != NULL && atomic_load(inquiry->cancelled);
-    if (inquiry->allowance->exceeded || inquiry->timed_out || cancelled)
+    if (inquiry->allowance->exceeded || reply->overflowed || inquiry->timed_out || cancelled)
         return error_set(keyspace_error(inquiry->db->keyspace), STATUS_INVALID,
                          "the query was cut short");
     return STATUS_OK;

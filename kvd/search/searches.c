@@ -146,8 +146,11 @@ static void start(struct searches *searches, struct search *search)
     table_run_aside(db->table, &search->task);
 }
 
+/* A reply's size is not known beforehand, so none is begun while unread ones have their share. */
 static bool may_start(const struct searches *searches, const struct search *search)
 {
+    if (clients_lack_reply_room(search->client->clients))
+        return false;
     if (searches->running_count == 0)
         return true;
     return searches->running_count < MOST_RUNNING && search->manner != RUN_ALONE &&
@@ -180,6 +183,7 @@ enum status call_search(struct call *call, struct search_request *request)
     search->task = (struct table_task){.run = answer_aside, .done = end_task};
     search->request = request;
     search->reply.resp3 = call->reply->resp3;
+    search->reply.limit = (size_t)call->settings->max_reply_size;
     link_append(&searches->waiting, &search->link);
     client_park(call->client, WAIT_DEFERRED);
     return STATUS_OK;
