@@ -1,0 +1,312 @@
+/* Random queries find just what a look at every hash does, in every write mode, whatever has been
+ * changed, flushed, compacted, expired or replayed. KVD_SEARCH_SEED and KVD_SEARCH_ROUNDS vary it.
+ */
+#include <math.h>
+#include <signal.h>
+
+#include "tests/daemon/search_model.h"
+
+#define FLAGS "--enable-debug-command yes --appendonly yes --appendfsync no --save ''"
+
+enum {
+    ROUNDS = 40,
+    QUERIES_PER_ROUND = 6,
+};
+
+static const char *const modes[] = {"mow", "mor", "cow", "delta"};
+
+struct run {
+    struct fixture *fixture;
+    struct search_model model;
+    bool changes_mode;
+
+    /* The query in hand. */
+    struct buffer command;
+    bool matches[MODEL_KEYS];
+    size_t match_count;
+    struct value reply;
+};
+
+static int below(struct run *run, size_t bound)
+{
+    return (int)random_below(&run->model.random, bound);
+}
+
+#define expect(run, condition)                                       \
+    do {                                                             \
+        if (!(condition))                                            \
+            fail_msg("%s: not %s", (run)->command.data, #condition); \
+    } while (0)
+
+/* ---- Asking ---- */
+
+static void begin_query(struct run *run, const char *name)
+{
+    run->command.size = 0;
+    buffer_printf(&run->command, "%s idx \"", name);
+    model_query(&run->model, &run->command, run->matches);
+    buffer_printf(&run->command, "\"");
+}
+
+/* By itself, in a transaction, or as a user who may read only the even keys. Returns the items. */
+static const struct value *send_query(struct run *run, size_t *count)
+{
+    struct connection *client = &run->fixture->client;
+    int manner = below(run, 4);
+    bool nested = manner == 0;
+    bool restricted = manner == 1;
+    if (nested || restricted)
+        assert_call(client, nested ? "MULTI" : "AUTH even any", "+OK");
+    connection_queue_line(client, run->command.data);
+    if (nested) {
+        assert_reply(client, "+QUEUED");
+        connection_queue_line(client, "EXEC");
+    }
+    take_reply(client, &run->reply);
+    if (restricted)
+        assert_call(client, "AUTH default any", "+OK");
+
+    run->match_count = 0;
+    for (int key = 0; key < MODEL_KEYS; key++) {
+        run->matches[key] &= !restricted || key % 2 == 0;
+        run->match_count += run->matches[key];
+    }
+    const struct value *reply = nested ? &run->reply.items.items[0] : &run->reply;
+    expect(run, reply->type == VALUE_ARRAY);
+    *count = reply->items.count;
+    return reply->items.items;
+}
+
+/* The key must match, and must not have been taken before. */
+static const struct model_hash *take_match(struct run *run, const struct value *name)
+{
+    long key = strtol(name->text.data + strlen("doc:"), NULL, 10);
+    expect(run, key >= 0 && key < MODEL_KEYS && run->matches[key]);
+    run->matches[key] = false;
+    return &run->model.hashes[key];
+}
+
+static void check_keys(struct run *run)
+{
+    begin_query(run, "FT.SEARCH");
+    size_t limit = (size_t[]){0, 7, MODEL_KEYS, MODEL_KEYS}[below(run, 4)];
+    buffer_printf(&run->command, " NOCONTENT LIMIT 0 %zu", limit);
+    size_t count;
+    const struct value *items = send_query(run, &count);
+    expect(run, value_integer(&items[0]) == (int64_t)run->match_count);
+    expect(run, count - 1 == MIN_OF(limit, run->match_count));
+    for (size_t i = 1; i < count; i++)
+        take_match(run, &items[i]);
+}
+
+/* ---- Sorted pages ---- */
+
+struct order {
+    enum model_field field;
+    int sign;
+};
+
+static int compare_hashes(const void *a, const void *b, void *context)
+{
+    const struct order *order = context;
+    const struct model_hash *left = *(const struct model_hash *const *)a;
+    const struct model_hash *right = *(const struct model_hash *const *)b;
+    enum model_field field = order->field;
+    if (!left->has[field] || !right->has[field])
+        return right->has[field] - left->has[field];
+    if (field == MODEL_COLORS || field == MODEL_CODE)
+        return order->sign * strcmp(left->text[field], right->text[field]);
+    double difference = model_number(left, field) - model_number(right, field);
+    return order->sign * ((difference > 0) - (difference < 0));
+}
+
+static void sort_matches(const struct run *run, struct order *order,
+                         const struct model_hash **sorted)
+{
+    size_t count = 0;
+    for (int key = 0; key < MODEL_KEYS; key++) {
+        if (run->matches[key])
+            sorted[count++] = &run->model.hashes[key];
+    }
+    qsort_r(sorted, count, sizeof(const struct model_hash *), compare_hashes, order);
+}
+
+static void check_fields(struct run *run, const struct model_hash *hash, const struct value *fields)
+{
+    size_t at = 0;
+    for (int field = 0; field < MODEL_FILLER; field++) {
+        if (!hash->has[field])
+            continue;
+        expect(run, at + 2 <= fields->items.count);
+        expect(run, strcmp(fields->items.items[at++].text.data, model_alias(field)) == 0);
+        expect(run, strcmp(fields->items.items[at++].text.data, hash->text[field]) == 0);
+    }
+    expect(run, at == fields->items.count);
+}
+
+static void check_page(struct run *run)
+{
+    struct order order = {.field = below(run, MODEL_FILLER)};
+    order.sign = 2 * below(run, 2) - 1;
+    size_t offset = below(run, 30);
+    size_t limit = 1 + below(run, 60);
+    begin_query(run, "FT.SEARCH");
+    buffer_printf(&run->command, " RETURN 4 colors code n x SORTBY %s %s LIMIT %zu %zu",
+                  model_alias(order.field), order.sign > 0 ? "ASC" : "DESC", offset, limit);
+    size_t count;
+    const struct value *items = send_query(run, &count);
+    const struct model_hash *sorted[MODEL_KEYS];
+    sort_matches(run, &order, sorted);
+
+    size_t shown = MIN_OF(limit, run->match_count - MIN_OF(offset, run->match_count));
+    expect(run, value_integer(&items[0]) == (int64_t)run->match_count && count == 1 + 2 * shown);
+    for (size_t i = 0; i < shown; i++) {
+        const struct model_hash *hash = take_match(run, &items[1 + 2 * i]);
+        expect(run, compare_hashes(&hash, &sorted[offset + i], &order) == 0);
+        check_fields(run, hash, &items[2 + 2 * i]);
+    }
+}
+
+/* ---- Groups ---- */
+
+static void check_group(struct run *run, const struct value *group, enum model_field by,
+                        const struct model_hash *const *members, size_t count)
+{
+    double sum = 0;
+    double least = INFINITY;
+    double most = -INFINITY;
+    double numbers = 0;
+    for (size_t i = 0; i < count; i++) {
+        double number = model_number(members[i], MODEL_X);
+        if (members[i]->has[MODEL_X]) {
+            sum += number;
+            least = MIN_OF(least, number);
+            most = MAX_OF(most, number);
+            numbers++;
+        }
+    }
+    expect(run, group->items.count == 12);
+    const struct value *pairs = group->items.items;
+    expect(run, members[0]->has[by]
+                    ? slice_equal(value_text(&pairs[1]), slice_from_string(members[0]->text[by]))
+                    : value_is_null(&pairs[1]));
+    expect(run, value_integer(&pairs[3]) == (int64_t)count && value_double(&pairs[5]) == sum);
+    expect(run, value_double(&pairs[7]) == least && value_double(&pairs[9]) == most);
+    double mean = value_double(&pairs[11]);
+    expect(run,
+           numbers > 0 ? mean * numbers - sum < 1e-5 && sum - mean * numbers < 1e-5 : isnan(mean));
+}
+
+static void check_groups(struct run *run)
+{
+    struct order order = {below(run, MODEL_FILLER), 1};
+    begin_query(run, "FT.AGGREGATE");
+    buffer_printf(&run->command,
+                  " GROUPBY 1 @%s REDUCE COUNT 0 REDUCE SUM 1 @x REDUCE MIN 1 @x REDUCE MAX 1 @x"
+                  " REDUCE AVG 1 @x",
+                  model_alias(order.field));
+    size_t count;
+    const struct value *items = send_query(run, &count);
+    const struct model_hash *sorted[MODEL_KEYS];
+    sort_matches(run, &order, sorted);
+
+    size_t groups = 0;
+    for (size_t first = 0, end = 0; first < run->match_count; first = end) {
+        while (end < run->match_count && compare_hashes(&sorted[first], &sorted[end], &order) == 0)
+            end++;
+        expect(run, ++groups < count);
+        check_group(run, &items[groups], order.field, sorted + first, end - first);
+    }
+    expect(run, value_integer(&items[0]) == (int64_t)groups && count == 1 + groups);
+}
+
+/* ---- The run ---- */
+
+/* Keys that have expired are left in place, so that queries must pass over them. */
+static void start(struct run *run)
+{
+    fixture_start(run->fixture, FLAGS);
+    assert_call(&run->fixture->client, "DEBUG SET-ACTIVE-EXPIRE 0", "+OK");
+    assert_call(&run->fixture->client, "ACL SETUSER even on nopass +@all ~*[02468]", "+OK");
+}
+
+static void disturb(struct run *run)
+{
+    struct connection *client = &run->fixture->client;
+    int kind = below(run, 20);
+    if (kind < 8) {
+        assert_call(client, kind < 6 ? "KVD.COMMIT" : "DEBUG EVICT", "*");
+    } else if (kind < 9) {
+        assert_call(client, "KVD.COMPACT", "+OK");
+    } else if (kind < 11) {
+        fixture_stop(run->fixture, kind == 9 ? SIGKILL : SIGTERM);
+        start(run);
+    } else if (kind < 12) {
+        assert_call(client, "FT.DROPINDEX idx", "+OK");
+        model_change(&run->model, client, MODEL_KEYS / 4);
+        assert_call(client, "KVD.COMMIT", "*");
+        assert_call(client, "FT.CREATE idx " MODEL_SCHEMA, "+OK");
+    } else if (kind < 16 && run->changes_mode) {
+        queue_line(client, "KVD.KEYSPACE ALTER %s MODE %s", kind < 14 ? "all" : "some",
+                   modes[below(run, COUNT_OF(modes))]);
+        assert_reply(client, "+OK");
+    }
+}
+
+static long setting(const char *name, long otherwise)
+{
+    const char *text = getenv(name);
+    return text != NULL ? strtol(text, NULL, 10) : otherwise;
+}
+
+/* One past the modes stands for two keyspaces whose modes keep changing. */
+static void compare_with_model(struct fixture *fixture, size_t mode)
+{
+    struct run *run = xcalloc(1, sizeof *run);
+    struct connection *client = &fixture->client;
+    run->fixture = fixture;
+    run->model.random.state = mix64(setting("KVD_SEARCH_SEED", 1)) + mode;
+    run->changes_mode = mode == COUNT_OF(modes);
+    start(run);
+    queue_line(client, "KVD.KEYSPACE CREATE all DB 0 MODE %s", modes[mode % COUNT_OF(modes)]);
+    assert_reply(client, "+OK");
+    assert_call(client, "FT.CREATE idx " MODEL_SCHEMA, "+OK");
+    model_change(&run->model, client, 2 * MODEL_KEYS);
+    assert_call(client, "KVD.COMMIT", "*");
+    if (run->changes_mode)
+        assert_call(client, "KVD.KEYSPACE CREATE some DB 0 PREFIX doc:1 MODE mor", "+OK");
+
+    for (long round = setting("KVD_SEARCH_ROUNDS", ROUNDS); round > 0; round--) {
+        model_change(&run->model, client, below(run, 200));
+        if (below(run, 3) == 0)
+            model_expire(&run->model, client);
+        disturb(run);
+        for (int i = 0; i < QUERIES_PER_ROUND; i++)
+            (i % 3 == 0 ? check_keys : i % 3 == 1 ? check_page : check_groups)(run);
+    }
+    buffer_free(&run->command);
+    value_free(&run->reply);
+    free(run);
+}
+
+#define MODE_TEST(name, mode)             \
+    static void name(void **state)        \
+    {                                     \
+        compare_with_model(*state, mode); \
+    }
+
+MODE_TEST(test_merge_on_write, 0)
+MODE_TEST(test_merge_on_read, 1)
+MODE_TEST(test_copy_on_write, 2)
+MODE_TEST(test_deltas, 3)
+MODE_TEST(test_changing_modes, 4)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        daemon_test(test_merge_on_write), daemon_test(test_merge_on_read),
+        daemon_test(test_copy_on_write),  daemon_test(test_deltas),
+        daemon_test(test_changing_modes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
