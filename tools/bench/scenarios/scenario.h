@@ -18,5 +18,6 @@ extern const struct scenario collections_scenario;
 extern const struct scenario cache_scenario;
 extern const struct scenario modes_scenario;
 extern const struct scenario replication_scenario;
+extern const struct scenario search_scenario;
 
 #endif
