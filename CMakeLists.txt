@@ -15,6 +15,7 @@ add_subdirectory(tools/launch)
 add_subdirectory(resp)
 add_subdirectory(storage)
 add_subdirectory(kvd)
+add_subdirectory(tools/admin)
 add_subdirectory(tools/bench)
 
 enable_testing()

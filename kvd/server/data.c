@@ -107,7 +107,10 @@ enum status server_recover(struct server *server, struct error *err)
 enum status server_switch_log(struct server *server, struct error *err)
 {
     bool wanted = server->settings->appendonly || server->keyspace.journal.active;
-    return store_enable_log(server->store, wanted, err);
+    bool was_on = store_log_frame(server->store) != NULL;
+    enum status st = store_enable_log(server->store, wanted, err);
+    /* A backup goes by the last commit to tell whether the log holds every write. */
+    return st == STATUS_OK && was_on && !wanted ? store_commit(server->store, err) : st;
 }
 
 void server_tune_store(struct server *server)

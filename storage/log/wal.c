@@ -317,8 +317,7 @@ static enum status replay_frames(struct wal *wal, struct framed_file *framed,
     return st == STATUS_OK ? framed_rewrite_unmarked(framed, err) : st;
 }
 
-/* Whether a power cut came before the header reached the disk, which leaves nothing or zeros. */
-static bool header_is_unwritten(struct file *file)
+bool wal_header_is_unwritten(struct file *file)
 {
     static const char zeros[FILE_HEADER_SIZE];
     char header[FILE_HEADER_SIZE];
@@ -339,7 +338,7 @@ static enum status recover_file(struct wal *wal, uint64_t start, struct wal_repl
 
     struct framed_file framed;
     st = framed_open(&framed, file, LOG_MAGIC, start, err);
-    if (st == STATUS_DAMAGED && wal->files.count > 0 && header_is_unwritten(file)) {
+    if (st == STATUS_DAMAGED && wal->files.count > 0 && wal_header_is_unwritten(file)) {
         st = STATUS_NOT_FOUND;
     } else if (st == STATUS_OK && start == wal->position) {
         st = replay_frames(wal, &framed, replay, err);

@@ -41,6 +41,9 @@ struct wal_replay {
  */
 MUST_CHECK enum status wal_recover(struct wal *wal, struct wal_replay *replay, struct error *err);
 
+/* Whether a power cut came before the header reached the disk, which leaves nothing or zeros. */
+bool wal_header_is_unwritten(struct file *file);
+
 /* Instead of recovery, where the version has no log: removes any files that are there. */
 MUST_CHECK enum status wal_clear(struct wal *wal, struct error *err);
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/decimal.h"
+#include "tools/launch/admin.h"
 #include "tools/launch/process.h"
 
 struct action {
@@ -120,6 +121,18 @@ static enum status act_no_log(const struct action *action, struct error *err)
     return STATUS_OK;
 }
 
+static enum status act_admin(const struct action *action, struct error *err)
+{
+    int exit_status;
+    enum status status = number_argument(action, &exit_status, err);
+    const char **argv = words_to_argv(&action->args);
+    if (status == STATUS_OK)
+        status =
+            admin_expect(&action->stage->current->instance, argv + 2, exit_status, argv[1], err);
+    free(argv);
+    return status;
+}
+
 static enum status act_sleep(const struct action *action, struct error *err)
 {
     int ms;
@@ -177,6 +190,7 @@ enum status act(struct stage *stage, const char *connection, const struct words 
         {"cold", 0, 0, act_cold},
         {"log", 1, 1, act_log},
         {"no-log", 1, 1, act_no_log},
+        {"admin", 2, SIZE_MAX, act_admin},
         {"sleep", 1, 1, act_sleep},
         {"let", 2, 2, act_let},
         {"raw", 1, SIZE_MAX, act_raw},

@@ -14,6 +14,7 @@ struct scenario {
 extern const struct scenario hot_scenario;
 extern const struct scenario large_scenario;
 extern const struct scenario bgsave_scenario;
+extern const struct scenario backup_scenario;
 extern const struct scenario collections_scenario;
 extern const struct scenario cache_scenario;
 extern const struct scenario modes_scenario;

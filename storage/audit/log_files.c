@@ -1,0 +1,85 @@
+#include "storage/audit/log_files.h"
+
+#include "storage/log/wal.h"
+
+static enum status read_frames(const struct framed_file *framed, struct log_pass *pass,
+                               struct error *err)
+{
+    struct frame_reader reader = frame_reader_of(framed);
+    struct slice frame;
+    enum status st = STATUS_OK;
+    while (st == STATUS_OK && (st = frame_reader_next(&reader, &frame, err)) == STATUS_OK) {
+        pass->bytes += frame.size;
+        if (pass->visit != NULL)
+            st = pass->visit(pass->context, frame, err);
+    }
+    frame_reader_free(&reader);
+    if (st != STATUS_NOT_FOUND)
+        return st;
+    pass->torn_bytes += framed->size - reader.offset;
+    return STATUS_OK;
+}
+
+static enum status read_file(struct file *file, uint64_t start, struct log_pass *pass,
+                             struct error *err)
+{
+    /* Asked first, as a running store may write the header at any moment. */
+    if (start != pass->start && wal_header_is_unwritten(file))
+        return STATUS_OK;
+    struct framed_file framed;
+    enum status st = framed_open(&framed, file, LOG_MAGIC, start, err);
+    if (st != STATUS_OK)
+        return st;
+    if (start == pass->start + pass->bytes)
+        return read_frames(&framed, pass, err);
+    if (framed.mark > FIRST_FRAME_OFFSET)
+        return file_damaged(file, 0, "part of the log before this file is missing", err);
+    pass->torn_bytes += framed.size - FIRST_FRAME_OFFSET;
+    return STATUS_OK;
+}
+
+enum status log_files_read(const struct folder *folder, struct log_pass *pass, struct error *err)
+{
+    number_list starts = {0};
+    enum status st = folder_list(folder, LOG_SUFFIX, &starts, err);
+    while (starts.count > 0 && starts.items[0] <= pass->start)
+        VECTOR_REMOVE(&starts, 0);
+    VECTOR_PUSH(&starts, pass->start);
+    VECTOR_SORT(&starts, compare_numbers);
+
+    struct file **files = xcalloc(starts.count, sizeof(struct file *));
+    for (size_t i = 0; i < starts.count && st == STATUS_OK; i++)
+        st = folder_open_file(folder, starts.items[i], LOG_SUFFIX, OPEN_READ, &files[i], err);
+    for (size_t i = 0; i < starts.count; i++) {
+        if (st == STATUS_OK)
+            st = read_file(files[i], starts.items[i], pass, err);
+        file_close(files[i]);
+    }
+    free(files);
+    VECTOR_FREE(&starts);
+    return st;
+}
+
+enum status log_writer_start(struct log_writer *writer, struct file *file, uint64_t position,
+                             struct error *err)
+{
+    return framed_start(&writer->framed, file, LOG_MAGIC, position, err);
+}
+
+enum status log_writer_add(void *writer, struct slice frame, struct error *err)
+{
+    struct log_writer *log = writer;
+    frame_begin(&log->frame);
+    buffer_append(&log->frame, frame);
+    return framed_append(&log->framed, &log->frame, err);
+}
+
+enum status log_writer_finish(struct log_writer *writer, struct error *err)
+{
+    return framed_set_mark(&writer->framed, writer->framed.size, err);
+}
+
+void log_writer_free(struct log_writer *writer)
+{
+    buffer_free(&writer->frame);
+}

@@ -1,0 +1,42 @@
+/* Reads a version's log as recovery would, but changes nothing, so the store may be running. */
+#ifndef STORAGE_AUDIT_LOG_FILES_H
+#define STORAGE_AUDIT_LOG_FILES_H
+
+#include "storage/format/frames.h"
+#include "storage/fs/folder.h"
+
+/* Set the fields above the gap, and zero the rest. */
+struct log_pass {
+    uint64_t start; /* the version's log position */
+    /* May be NULL. `frame` is borrowed for the call. */
+    enum status (*visit)(void *context, struct slice frame, struct error *err);
+    void *context;
+
+    uint64_t bytes;      /* of the frames visited */
+    uint64_t torn_bytes; /* that recovery would drop */
+};
+
+/* Visits at least the frames that had been written when it was called. A running store removes the
+ * files once it has committed them; one that is gone before it was opened is an error. */
+MUST_CHECK enum status log_files_read(const struct folder *folder, struct log_pass *pass,
+                                      struct error *err);
+
+/* Writes a log as one file. Zero it to start. */
+struct log_writer {
+    struct framed_file framed;
+    struct buffer frame;
+};
+
+/* `file` is empty, and borrowed. */
+MUST_CHECK enum status log_writer_start(struct log_writer *writer, struct file *file,
+                                        uint64_t position, struct error *err);
+
+/* Fits log_pass.visit. */
+MUST_CHECK enum status log_writer_add(void *writer, struct slice frame, struct error *err);
+
+/* Marks all of the file as synced, which the caller must then make true. */
+MUST_CHECK enum status log_writer_finish(struct log_writer *writer, struct error *err);
+
+void log_writer_free(struct log_writer *writer);
+
+#endif

@@ -1,0 +1,16 @@
+/* Reads all of a segment, and holds its index against its rows. */
+#ifndef STORAGE_AUDIT_SEGMENT_CHECK_H
+#define STORAGE_AUDIT_SEGMENT_CHECK_H
+
+#include "storage/format/siphash.h"
+#include "storage/segment/segment.h"
+
+/* As segment_open(), but letting go of the segment leaves its file. */
+MUST_CHECK enum status segment_open_to_look(const struct folder *folder, uint64_t id,
+                                            struct segment **out, struct error *err);
+
+/* Gives the first fault. With a `secret`, each key must also have the digest stored for it. */
+MUST_CHECK enum status segment_check(const struct segment *segment, const struct secret *secret,
+                                     struct error *err);
+
+#endif

@@ -1,0 +1,171 @@
+/* kvd-admin: works on the files of a store, which need not be stopped. */
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "base/decimal.h"
+#include "tools/admin/output.h"
+#include "tools/admin/request.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+static const char help[] =
+    "Usage: kvd-admin COMMAND ARGUMENT... [OPTION]...\n"
+    "\n"
+    "  backup DIR FOLDER     copy the store into FOLDER, sending only the files that it lacks\n"
+    "    --snapshot NAME       that snapshot, instead of all that has been acknowledged\n"
+    "  restore FOLDER DIR    verify the newest backup, and make a store of it\n"
+    "    --backup N            that backup instead\n"
+    "  list FOLDER           show the backups\n"
+    "  verify FOLDER         read every file of the backups\n"
+    "    --backup N            only those of that one\n"
+    "  prune FOLDER          remove the files that no backup needs\n"
+    "    --keep N              first remove all but the newest N backups of each store\n"
+    "    --backup N            first remove that backup\n"
+    "  export DIR FILE       write the store as an RDB file\n"
+    "    --snapshot NAME       that snapshot\n"
+    "    --last-commit         leave out the writes that are only in the log\n"
+    "\n"
+    "  -h, --help  -v, --version\n"
+    "\n"
+    "DIR is kvd's `dir`, or the kvd-store in it. kvd may be running, and its store is only read.\n"
+    "The exit status is 1 for a failure or for damage, and 2 for a wrong command line.\n";
+
+enum option_flag {
+    OPTION_SNAPSHOT = 1 << 8, /* above the short options' letters */
+    OPTION_BACKUP = 1 << 9,
+    OPTION_KEEP = 1 << 10,
+    OPTION_LAST_COMMIT = 1 << 11,
+};
+
+static const struct option options[] = {
+    {"snapshot", required_argument, NULL, OPTION_SNAPSHOT},
+    {"backup", required_argument, NULL, OPTION_BACKUP},
+    {"keep", required_argument, NULL, OPTION_KEEP},
+    {"last-commit", no_argument, NULL, OPTION_LAST_COMMIT},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'v'},
+    {0},
+};
+
+static const struct admin_command {
+    const char *name;
+    const char *paths;
+    int options; /* of which it takes one at most */
+    enum status (*run)(const struct admin_request *request, struct error *err);
+} commands[] = {
+    {"backup", "DIR FOLDER", OPTION_SNAPSHOT, admin_backup},
+    {"restore", "FOLDER DIR", OPTION_BACKUP, admin_restore},
+    {"list", "FOLDER", 0, admin_list},
+    {"verify", "FOLDER", OPTION_BACKUP, admin_verify},
+    {"prune", "FOLDER", OPTION_KEEP | OPTION_BACKUP, admin_prune},
+    {"export", "DIR FILE", OPTION_SNAPSHOT | OPTION_LAST_COMMIT, admin_export},
+};
+
+struct command_line {
+    const struct admin_command *command;
+    const struct option *option; /* or NULL */
+    struct admin_request request;
+    const char *text; /* to print in place of running a command, or NULL */
+};
+
+static enum status take_option(struct command_line *line, const struct option *option,
+                               struct error *err)
+{
+    struct admin_request *request = &line->request;
+    if (line->option != NULL)
+        return error_set(err, STATUS_INVALID, "--%s cannot follow --%s", option->name,
+                         line->option->name);
+    line->option = option;
+    request->last_commit = option->val == OPTION_LAST_COMMIT;
+    if (option->val == OPTION_SNAPSHOT)
+        request->snapshot = optarg;
+    uint64_t *number = option->val == OPTION_BACKUP ? &request->backup
+                       : option->val == OPTION_KEEP ? &request->keep
+                                                    : NULL;
+    if (number != NULL && (!decimal_to_uint64(slice_from_string(optarg), number) || *number == 0))
+        return error_set(err, STATUS_INVALID, "--%s takes a whole number from 1 on, not \"%s\"",
+                         option->name, optarg);
+    return STATUS_OK;
+}
+
+static enum status take_words(struct command_line *line, char **words, int count, struct error *err)
+{
+    if (count == 0)
+        return error_set(err, STATUS_INVALID, "a command is needed");
+    const struct admin_command *command = commands;
+    while (strcmp(command->name, words[0]) != 0) {
+        if (++command == commands + COUNT_OF(commands))
+            return error_set(err, STATUS_INVALID, "there is no command \"%s\"", words[0]);
+    }
+    if (count != (strchr(command->paths, ' ') != NULL ? 3 : 2))
+        return error_set(err, STATUS_INVALID, "%s takes %s", command->name, command->paths);
+    if (line->option != NULL && (command->options & line->option->val) == 0)
+        return error_set(err, STATUS_INVALID, "%s has no option --%s", command->name,
+                         line->option->name);
+    for (int i = 1; i < count; i++) {
+        if (words[i][0] == '\0')
+            return error_set(err, STATUS_INVALID, "a path is empty");
+        line->request.paths[i - 1] = words[i];
+    }
+    line->command = command;
+    return STATUS_OK;
+}
+
+static enum status parse(struct command_line *line, int argc, char **argv, struct error *err)
+{
+    int found;
+    int index = 0;
+    while ((found = getopt_long(argc, argv, ":hv", options, &index)) != -1) {
+        if (found == 'h' || found == 'v') {
+            line->text = found == 'h' ? help : "kvd-admin " KVD_VERSION "\n";
+            return STATUS_OK;
+        }
+        if (found == ':')
+            return error_set(err, STATUS_INVALID, "%s lacks its value", argv[optind - 1]);
+        if (found == '?' && optopt > 0 && optopt < OPTION_SNAPSHOT)
+            return error_set(err, STATUS_INVALID, "there is no option \"-%c\"", optopt);
+        if (found == '?')
+            return error_set(err, STATUS_INVALID, "there is no option \"%s\"", argv[optind - 1]);
+        if (take_option(line, &options[index], err) != STATUS_OK)
+            return error_status(err);
+    }
+    return take_words(line, argv + optind, argc - optind, err);
+}
+
+static void prepare_process(void)
+{
+    (void)signal(SIGXFSZ, SIG_IGN); /* a write past the limit is an error like any other */
+
+    /* A segment that is held open cannot be taken away by a running store. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        (void)setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    struct fs fs = posix_fs();
+    struct command_line line = {.request.fs = &fs};
+    struct error err;
+    if (parse(&line, argc, argv, &err) != STATUS_OK) {
+        err.hint = "Try kvd-admin --help.";
+        print_error(&err);
+        return EXIT_USAGE;
+    }
+    if (line.text != NULL)
+        return fputs(line.text, stdout) < 0;
+
+    prepare_process();
+    if (line.command->run(&line.request, &err) != STATUS_OK) {
+        print_error(&err);
+        return EXIT_FAILURE;
+    }
+    return fflush(stdout) != 0 || ferror(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,25 @@
+/* A command line, and the commands that serve one. docs/backup.md is their manual. */
+#ifndef TOOLS_ADMIN_REQUEST_H
+#define TOOLS_ADMIN_REQUEST_H
+
+#include "storage/fs/fs.h"
+
+struct admin_request {
+    struct fs *fs;
+    const char *paths[2];
+    const char *snapshot; /* or NULL */
+    uint64_t backup;      /* or 0 */
+    uint64_t keep;        /* or 0 */
+    bool last_commit;
+};
+
+/* Each prints its results, and leaves the printing of a failure to the caller. */
+
+enum status admin_backup(const struct admin_request *request, struct error *err);
+enum status admin_restore(const struct admin_request *request, struct error *err);
+enum status admin_list(const struct admin_request *request, struct error *err);
+enum status admin_verify(const struct admin_request *request, struct error *err);
+enum status admin_prune(const struct admin_request *request, struct error *err);
+enum status admin_export(const struct admin_request *request, struct error *err);
+
+#endif

@@ -1,0 +1,108 @@
+#include "tools/admin/source.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "kvd/snapshot/export.h"
+#include "tools/admin/output.h"
+#include "tools/admin/paths.h"
+
+enum {
+    MOST_ATTEMPTS = 20
+};
+
+enum status source_find(struct fs *fs, const char *dir, struct folder *source, struct error *err)
+{
+    char *inner = xasprintf("%s/" STORE_FOLDER, dir);
+    char *path = realpath(inner, NULL);
+    if (path == NULL && errno == ENOENT)
+        path = realpath(dir, NULL);
+    int code = errno;
+    free(inner);
+    if (path == NULL)
+        return error_from_errno(err, code, "could not look into \"%s\"", dir);
+
+    struct folder folder = {.fs = fs, .path = path};
+    bool found;
+    enum status st = folder_holds_store(&folder, &found, err);
+    if (st == STATUS_OK && !found) {
+        st = error_set(err, STATUS_INVALID, "there is no store in \"%s\"", dir);
+        err->hint = "Name the folder that kvd has as its `dir`.";
+    }
+    if (st == STATUS_OK)
+        *source = folder;
+    else
+        folder_close(&folder);
+    return st;
+}
+
+/* Each commit lengthens the manifest or replaces it. */
+static struct stat look_at_manifest(const struct folder *source)
+{
+    struct stat facts = {0};
+    char *path = xasprintf("%s/" STORE_MANIFEST, source->path);
+    (void)stat(path, &facts);
+    free(path);
+    return facts;
+}
+
+/* Until kvd has finished taking in a full sync, the folder may mix the files of two stores. */
+static enum status require_one_store(const struct folder *source, struct error *err)
+{
+    char *clearing = xasprintf("%s/" STORE_MANIFEST ".clearing", source->path);
+    char *moving = xasprintf("%s/" STORE_MANIFEST ".moving", source->path);
+    bool is_mixed = path_exists(clearing) || path_exists(moving);
+    free(clearing);
+    free(moving);
+    if (!is_mixed)
+        return STATUS_OK;
+    error_format(err, STATUS_INVALID, "\"%s\" is being replaced by its primary's data",
+                 source->path);
+    err->hint = "Start kvd if it is stopped, and try again.";
+    return STATUS_INVALID;
+}
+
+enum status source_attempt(const struct folder *source,
+                           enum status (*attempt)(void *context, struct error *err), void *context,
+                           struct error *err)
+{
+    for (int attempts = 1;; attempts++) {
+        struct stat before = look_at_manifest(source);
+        enum status st = require_one_store(source, err);
+        if (st == STATUS_OK)
+            st = attempt(context, err);
+        if (st != STATUS_IO && st != STATUS_DAMAGED)
+            return st;
+        struct stat after = look_at_manifest(source);
+        if (before.st_ino == after.st_ino && before.st_size == after.st_size)
+            return st;
+        if (attempts == MOST_ATTEMPTS) {
+            error_prefix(err, "the store kept changing, and the last of %d attempts failed too",
+                         attempts);
+            return st;
+        }
+    }
+}
+
+enum status source_open(const struct folder *source, const char *snapshot, struct store **reader,
+                        int64_t *time, struct error *err)
+{
+    struct slice name = slice_from_string(snapshot != NULL ? snapshot : "");
+    enum status st = store_open_read_only(source->fs, source->path, snapshot != NULL ? &name : NULL,
+                                          EXPORT_CACHE_SIZE, reader, err);
+    if (st == STATUS_NOT_FOUND) {
+        st = error_set(err, STATUS_INVALID, "\"%s\" has no snapshot %s", source->path,
+                       quoted(name).text);
+        err->hint = "KVD.SNAPSHOT LIST names those that there are.";
+    }
+    if (st == STATUS_OK)
+        *time = store_version_at(*reader, store_version_count(*reader) - 1).time;
+    return st;
+}
+
+void source_warn_of_no_log(int64_t time)
+{
+    print_warning("The store has no log (appendonly no), so this is its commit of %s. If kvd is "
+                  "running, later writes are left out; KVD.COMMIT makes them part of a commit.",
+                  time_phrase(time).text);
+}

@@ -1,0 +1,26 @@
+/* The store that a command reads. It may be running, and is neither locked nor changed. */
+#ifndef TOOLS_ADMIN_SOURCE_H
+#define TOOLS_ADMIN_SOURCE_H
+
+#include "storage/fs/folder.h"
+#include "storage/history.h"
+
+/* `dir` is kvd's, or the store's own folder. The result has an absolute path, and is released with
+ * folder_close(). */
+MUST_CHECK enum status source_find(struct fs *fs, const char *dir, struct folder *source,
+                                   struct error *err);
+
+/* A running store removes files once it has committed their replacements. So this calls `attempt`
+ * again, a few times at most, if it has failed and the store has committed meanwhile. */
+MUST_CHECK enum status source_attempt(const struct folder *source,
+                                      enum status (*attempt)(void *context, struct error *err),
+                                      void *context, struct error *err);
+
+/* Opens a reader of the `snapshot`, or if that is NULL of the last commit, and gives its time. */
+MUST_CHECK enum status source_open(const struct folder *source, const char *snapshot,
+                                   struct store **reader, int64_t *time, struct error *err);
+
+/* For a last commit that no log follows. */
+void source_warn_of_no_log(int64_t time);
+
+#endif

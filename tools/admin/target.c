@@ -1,0 +1,92 @@
+#include "tools/admin/target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "storage/copy.h"
+#include "storage/history.h"
+#include "tools/admin/paths.h"
+
+static char *store_path_in(const char *dir)
+{
+    struct slice path = slice_from_string(dir);
+    while (path.size > 0 && path.data[path.size - 1] == '/')
+        path.size--;
+    char *trimmed = xslicedup(path);
+    const char *slash = strrchr(trimmed, '/');
+    bool is_store = strcmp(slash != NULL ? slash + 1 : trimmed, STORE_FOLDER) == 0;
+    char *store_path = xasprintf("%s%s", trimmed, is_store ? "" : "/" STORE_FOLDER);
+    free(trimmed);
+    return store_path;
+}
+
+/* `dir` is where the store's folder goes. It may be a store itself, under another name. */
+static enum status require_room(const struct folder *dir, char *path, struct error *err)
+{
+    bool is_store;
+    name_list names = {0};
+    enum status st = folder_holds_store(dir, &is_store, err);
+    if (st == STATUS_OK && path_exists(path))
+        st = folder_list_names(&(struct folder){.fs = dir->fs, .path = path}, &names, err);
+    if (st == STATUS_OK && (is_store || names.count > 0)) {
+        st = error_set(err, STATUS_INVALID, "\"%s\" already holds a store",
+                       is_store ? dir->path : path);
+        err->hint = "Name another folder, or stop kvd and move that store away.";
+    }
+    name_list_free(&names);
+    return st;
+}
+
+static enum status lock_dir(struct target *target, const char *dir, struct error *err)
+{
+    int lock = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0)
+        return error_from_errno(err, errno, "could not open the folder \"%s\"", dir);
+    /* A file system that has no locks for folders is no reason to refuse. */
+    if (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        (void)close(lock);
+        return error_set(err, STATUS_INVALID, "another kvd-admin is making a store in \"%s\"", dir);
+    }
+    target->lock = lock;
+    return STATUS_OK;
+}
+
+enum status target_open(struct target *target, struct fs *fs, const char *dir, struct error *err)
+{
+    *target = (struct target){.path = store_path_in(dir), .lock = -1};
+    target->draft = (struct folder){.fs = fs, .path = xasprintf("%s.draft", target->path)};
+    struct folder parent = {.fs = fs, .path = path_parent(target->path)};
+    enum status st = path_make_folders(fs, parent.path, err);
+    if (st == STATUS_OK)
+        st = require_room(&parent, target->path, err);
+    if (st == STATUS_OK)
+        st = lock_dir(target, parent.path, err);
+    folder_close(&parent);
+    if (st != STATUS_OK)
+        return st;
+    store_remove(fs, target->draft.path);
+    return path_make_folders(fs, target->draft.path, err);
+}
+
+enum status target_publish(struct target *target, struct error *err)
+{
+    struct store *reader;
+    const struct folder *draft = &target->draft;
+    enum status st = store_open_read_only(draft->fs, draft->path, NULL, 0, &reader, err);
+    if (st != STATUS_OK)
+        return st;
+    store_close(reader);
+    return path_publish(draft->fs, draft->path, target->path, err);
+}
+
+void target_close(struct target *target)
+{
+    if (target->lock >= 0) {
+        store_remove(target->draft.fs, target->draft.path);
+        (void)close(target->lock);
+    }
+    folder_close(&target->draft);
+    free(target->path);
+}
