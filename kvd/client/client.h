@@ -73,6 +73,7 @@ struct client {
     unsigned disk_waits;    /* how often its next command has been set aside */
     unsigned fetched_ahead; /* how many of its next commands have had their pages asked for */
 
+    struct viewpoint *viewpoint;     /* NULL while it reads the present */
     struct transaction *transaction; /* NULL until it uses MULTI or WATCH */
     bool in_multi;
     struct blocked *blocked;

@@ -63,6 +63,11 @@ struct store_watch *call_watch(struct call *call, void (*finish)(struct client *
     return &client->watch;
 }
 
+void call_reply_ok(struct client *client)
+{
+    reply_ok(&client->reply);
+}
+
 void call_reply_result(struct client *client)
 {
     reply_integer(&client->reply, (int64_t)client->watch.result);

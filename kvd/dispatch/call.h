@@ -32,7 +32,7 @@ struct call {
     struct client *client;
     const struct services *services;
 
-    bool nested; /* in a transaction, a script or replay, where nothing can block */
+    bool nested; /* in a transaction, a script, replay or the past, where nothing can block */
     bool logged; /* set it if the commands that this one runs log themselves */
     bool has_error;
     size_t reply_start;
@@ -62,7 +62,8 @@ void call_log(struct call *call, const struct slice *argv, size_t argc);
  * unless that failed. Not for a nested call. */
 struct store_watch *call_watch(struct call *call, void (*finish)(struct client *client));
 
-/* A `finish` that replies with the watch's result. */
+/* Each is a `finish`: one replies OK, the other with the watch's result. */
+void call_reply_ok(struct client *client);
 void call_reply_result(struct client *client);
 
 /* Gives call_watch() to `start`, and `argument` to the client. Returns what the handler should. */

@@ -12,6 +12,7 @@ struct services {
     struct config *config;
     struct eviction *eviction;
     struct executor *executor;
+    struct history *history;
     struct keyspace *keyspace;
     struct latency *latency;
     struct lifecycle *lifecycle;

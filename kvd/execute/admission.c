@@ -6,6 +6,7 @@
 #include "kvd/dispatch/services.h"
 #include "kvd/eviction/eviction.h"
 #include "kvd/execute/oversize.h"
+#include "kvd/history/history.h"
 #include "kvd/process/memory.h"
 #include "kvd/snapshot/saver.h"
 #include "kvd/transaction/transaction.h"
@@ -127,6 +128,8 @@ static bool refuse(const struct executor *executor, struct client *client,
         return true;
     if (UNLIKELY(invocation->encoded.size > ELEMENT_MAX_SIZE) &&
         refuse_oversized(command, invocation->argv, invocation->argc, reply))
+        return true;
+    if (UNLIKELY(client->viewpoint != NULL) && refuse_write_to_past(client, flags, reply))
         return true;
     if ((flags & (CMD_WRITE | CMD_DENYOOM)) != 0 && refuse_write(executor, flags, reply))
         return true;

@@ -11,6 +11,7 @@
 #include "kvd/tracking/tracking.h"
 #include "kvd/transaction/transaction.h"
 #include "kvd/util/log.h"
+#include "storage/history.h"
 #include "storage/log_feed.h"
 
 enum {
@@ -114,17 +115,28 @@ void executor_run_nested(struct executor *executor, struct client *client,
 
 /* ---- One unit ---- */
 
-/* Returns the place in the log's frame at which the unit begins. */
-static size_t begin_unit(struct executor *executor, struct client *client)
+static void begin_unit(struct executor *executor, struct client *client)
 {
     struct keyspace *keyspace = executor->keyspace;
     const struct buffer *frame = store_log_frame(keyspace->store);
     executor->current = client;
+    executor->unit_start = frame != NULL ? frame->size : 0;
     keyspace->now = executor->clock_ns / 1000000;
     keyspace->no_touch = client != NULL && client->no_touch;
     journal_begin_unit(&keyspace->journal);
-    store_begin_unit(executor->keyspace->store);
-    return frame != NULL ? frame->size : 0;
+    store_begin_unit(keyspace->store);
+}
+
+void executor_mark_moment(struct executor *executor)
+{
+    struct keyspace *keyspace = executor->keyspace;
+    /* What a unit relays to replicas is no change, but must share a frame with its effects. */
+    if (keyspace_is_recovering(keyspace) || keyspace->journal.effect_count > 0)
+        return;
+    store_mark_moment(keyspace->store);
+    const struct buffer *frame = store_log_frame(keyspace->store);
+    if (frame != NULL) /* a version ends the frame */
+        executor->unit_start = MIN_OF(executor->unit_start, frame->size);
 }
 
 static void review_expiry(struct executor *executor)
@@ -153,11 +165,11 @@ static void end_replicated_unit(struct executor *executor, struct client *client
         client->log_end = store_log_end(keyspace->store);
 }
 
-static void undo_unit(struct executor *executor, size_t frame_size)
+static void undo_unit(struct executor *executor)
 {
     struct buffer *frame = store_log_frame(executor->keyspace->store);
     if (frame != NULL)
-        frame->size = MIN_OF(frame->size, frame_size);
+        frame->size = MIN_OF(frame->size, executor->unit_start);
     executor->spoiled = false;
     executor->rebuild(executor->context);
 }
@@ -182,7 +194,7 @@ static bool run_unit(struct executor *executor, struct client *client,
 {
     struct store *store = executor->keyspace->store;
     size_t mark = reply_mark(&client->reply);
-    size_t frame_size = begin_unit(executor, client);
+    begin_unit(executor, client);
     if (UNLIKELY(executor->standing.follows))
         begin_unit_on_replica(executor, client, invocation);
     store_set_waiter(store, may_wait ? &client->waiter : NULL);
@@ -205,7 +217,7 @@ static bool run_unit(struct executor *executor, struct client *client,
     if (UNLIKELY(executor->spoiled)) {
         reply_rewind(&client->reply, mark);
         reply_failure(&client->reply, keyspace_error(executor->keyspace));
-        undo_unit(executor, frame_size);
+        undo_unit(executor);
     }
     struct unit_task *task = executor->after_unit;
     if (UNLIKELY(task != NULL)) {
@@ -319,11 +331,11 @@ bool executor_request(struct executor *executor, struct client *client,
 
 /* The key is then put off, or it would fail again at once; and that is committed, or undoing the
  * next such key would bring this one back. */
-static void undo_expiry(struct executor *executor, const struct entry *entry, size_t frame_size)
+static void undo_expiry(struct executor *executor, const struct entry *entry)
 {
     struct keyspace *keyspace = executor->keyspace;
     char *name = xslicedup(entry->key.bytes);
-    undo_unit(executor, frame_size);
+    undo_unit(executor);
     enum status st = db_put_off_expiry(entry->db, slice_of(name, entry->key.bytes.size));
     free(name);
     if (st == STATUS_OK)
@@ -336,7 +348,7 @@ static void undo_expiry(struct executor *executor, const struct entry *entry, si
 static bool expire_one(struct executor *executor)
 {
     struct keyspace *keyspace = executor->keyspace;
-    size_t frame_size = begin_unit(executor, NULL);
+    begin_unit(executor, NULL);
     uint64_t changes = keyspace->changes;
     struct entry entry;
     enum status st = keyspace_expire_next(keyspace, &entry);
@@ -345,7 +357,7 @@ static bool expire_one(struct executor *executor)
 
     log_error(executor->services->log, keyspace_error(keyspace));
     if (keyspace->changes != changes)
-        undo_expiry(executor, &entry, frame_size);
+        undo_expiry(executor, &entry);
     enum status released = keyspace_end_command(keyspace);
     (void)released;
     return false;

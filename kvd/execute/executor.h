@@ -43,6 +43,7 @@ struct executor {
 
     int64_t clock_ns;       /* Unix time, as of the last command's end or executor_read_clock() */
     struct client *current; /* whose unit is running */
+    size_t unit_start;      /* its place in the log's frame */
     bool spoiled;           /* that unit failed half done, and must be undone */
     bool error_is_counted;  /* the ending script's error is that of one of its commands */
     bool rationing;         /* that unit waits for memory if its reply is not a short one */
@@ -89,6 +90,10 @@ bool executor_may_wait(const struct client *client);
  * it. */
 void executor_run_nested(struct executor *executor, struct client *client,
                          const struct invocation *invocation, struct reply *reply);
+
+/* Before a database is emptied: keeps this instant as a version, if versions are kept and the unit
+ * has changed nothing yet. */
+void executor_mark_moment(struct executor *executor);
 
 /* Deletes what is due, for up to `budget_us`. Returns whether it ran out of time. */
 bool executor_expire(struct executor *executor, int64_t budget_us);

@@ -1,6 +1,9 @@
 #include "kvd/execute/handler.h"
 
+#include <inttypes.h>
+
 #include "kvd/dispatch/services.h"
+#include "kvd/history/history.h"
 #include "kvd/util/argv.h"
 #include "kvd/util/log.h"
 
@@ -61,6 +64,35 @@ static void log_as_it_came(struct db *db, const struct invocation *invocation)
     free(argv);
 }
 
+static enum status read_past(struct call *call, const struct viewpoint *viewpoint)
+{
+    struct past *past = viewpoint->past;
+    if (past_is_lost(past))
+        return call_fail(call,
+                         "ERR the store was reopened, and this connection lost its view of version "
+                         "%" PRIu64 ". Use KVD.ASOF again.",
+                         past->version);
+    struct call then = *call;
+    then.keyspace = &past->keyspace;
+    then.db = &past->keyspace.dbs[call->db->index];
+    then.nested = true;
+    past_begin_reading(past, viewpoint->time);
+    enum status st = call->command->handler(&then);
+    past_end_reading(past);
+    call->has_error = then.has_error;
+    return st;
+}
+
+/* In a script, the call's client is the runner's; the viewpoint is that of its caller. */
+static enum status call_handler(const struct executor *executor, struct call *call)
+{
+    const struct client *caller = executor->current;
+    if (UNLIKELY(caller != NULL && caller->viewpoint != NULL) &&
+        command_follows_viewpoint(call->command))
+        return read_past(call, caller->viewpoint);
+    return call->command->handler(call);
+}
+
 enum status run_handler(struct executor *executor, struct client *client,
                         const struct invocation *invocation, struct reply *reply, bool nested)
 {
@@ -84,7 +116,7 @@ enum status run_handler(struct executor *executor, struct client *client,
 
     size_t outer_limit = reply->limit;
     reply->limit = reply_limit_for(&call);
-    enum status st = call.command->handler(&call);
+    enum status st = call_handler(executor, &call);
     reply->limit = outer_limit;
     if (UNLIKELY(reply->overflowed) && st != STATUS_WAIT) {
         bool changed = keyspace->changes != changes;

@@ -3,6 +3,7 @@
 #include "kvd/config/settings.h"
 #include "kvd/dispatch/services.h"
 #include "kvd/execute/follower.h"
+#include "kvd/history/history.h"
 #include "kvd/types/value.h"
 #include "kvd/util/log.h"
 
@@ -82,6 +83,7 @@ static void resolve_batch(struct pipeline *pipeline, struct executor *executor,
 {
     const struct command_table *commands = executor->services->commands;
     const struct slice *argv = pipeline->args.slices.items;
+    const struct table *table = client_read_db(client)->table;
     for (size_t i = 0; i < pipeline->count; i++) {
         struct parsed_request *parsed = &pipeline->requests[i];
         struct invocation *invocation = &parsed->invocation;
@@ -97,7 +99,7 @@ static void resolve_batch(struct pipeline *pipeline, struct executor *executor,
             if (has_fixed_first_key(invocation)) {
                 parsed->key = row_key_of(executor->keyspace->store,
                                          argv[invocation->entry->command->keys[0].index]);
-                table_prefetch_slot(client->db->table, &parsed->key);
+                table_prefetch_slot(table, &parsed->key);
             }
         }
         argv += invocation->argc;
@@ -146,10 +148,11 @@ static bool fetch_batch(struct pipeline *pipeline, struct executor *executor, st
 {
     if (!client->authenticated || executor->current != NULL)
         return true;
-    struct store *store = executor->keyspace->store;
+    struct db *db = client_read_db(client);
+    struct store *store = db->keyspace->store;
     store_set_waiter(store, &client->waiter);
     for (size_t i = 0; i < pipeline->count; i++)
-        fetch_keys(client->db, &pipeline->requests[i],
+        fetch_keys(db, &pipeline->requests[i],
                    client->disk_waits == 0 || (i == 0 && executor_may_wait(client)));
     store_set_waiter(store, NULL);
     if (client->waiter.pending == 0)
@@ -175,15 +178,15 @@ static void fetch_element(struct db *db, const struct parsed_request *parsed)
 
 /* One command has had to wait for a page, so those after it may well have to: their reads are
  * started beside its own. A pipeline whose pages are all cached never pays for this. */
-static void fetch_elements_after(struct pipeline *pipeline, struct executor *executor,
-                                 struct client *client, size_t waiting)
+static void fetch_elements_after(struct pipeline *pipeline, struct client *client, size_t waiting)
 {
     if (client->waiter.pending == 0 || (client->fetched_ahead > 0 && client->disk_waits == 1))
         return;
-    store_set_waiter(executor->keyspace->store, &client->waiter);
+    struct db *db = client_read_db(client);
+    store_set_waiter(db->keyspace->store, &client->waiter);
     for (size_t i = waiting + 1; i < pipeline->count; i++)
-        fetch_element(client->db, &pipeline->requests[i]);
-    store_set_waiter(executor->keyspace->store, NULL);
+        fetch_element(db, &pipeline->requests[i]);
+    store_set_waiter(db->keyspace->store, NULL);
     client->fetched_ahead = (unsigned)(pipeline->count - waiting);
 }
 
@@ -203,7 +206,7 @@ static void run_batch(struct pipeline *pipeline, struct executor *executor, stru
         if (parsed->invocation.argc > 0 &&
             !executor_request(executor, client, &parsed->invocation)) {
             if (client->wait == WAIT_DISK)
-                fetch_elements_after(pipeline, executor, client, i);
+                fetch_elements_after(pipeline, client, i);
             return;
         }
         client->input_used += parsed->size;

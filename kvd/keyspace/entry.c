@@ -193,6 +193,11 @@ void entry_discard(struct entry *entry, unsigned event_class)
 void db_scratch_entry(struct db *db, struct entry *entry)
 {
     struct keyspace *keyspace = db->keyspace;
+    /* Only the present has a store that a large value can spill to. */
+    if (keyspace->present != NULL) {
+        store_set_waiter(keyspace->store, NULL);
+        keyspace = keyspace->present;
+    }
     *entry = (struct entry){
         .db = &keyspace->scratch,
         .key = row_key_of(keyspace->store, SLICE("")),
@@ -207,15 +212,25 @@ void entry_notify(const struct entry *entry, unsigned event_class, const char *e
 
 /* ---- Expiry ---- */
 
+/* In the past no later deletion puts it right, so a key goes with its last part. */
+static enum status hide(struct entry *entry)
+{
+    const struct keyspace *keyspace = entry->db->keyspace;
+    enum status st = is_due(entry, entry->expiry) ? STATUS_NOT_FOUND : STATUS_OK;
+    if (st == STATUS_OK && keyspace->present != NULL)
+        st = keyspace->expire_parts(entry, 0);
+    if (st != STATUS_NOT_FOUND)
+        return st;
+    make_absent(entry);
+    return STATUS_OK;
+}
+
 /* This is logged by itself, so it is no change of the command's, which may still be run again. */
 static enum status expire(struct entry *entry, size_t part_limit)
 {
     struct keyspace *keyspace = entry->db->keyspace;
-    if (keyspace->paused || store_volume_is_full(keyspace->store)) {
-        if (is_due(entry, entry->expiry))
-            make_absent(entry);
-        return STATUS_OK;
-    }
+    if (keyspace->paused || store_volume_is_full(keyspace->store))
+        return hide(entry);
     struct store_waiter *waiter = store_set_waiter(keyspace->store, NULL);
     uint64_t changes = keyspace->changes;
     enum status st = STATUS_OK;

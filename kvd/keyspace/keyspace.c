@@ -1,26 +1,21 @@
 #include "kvd/keyspace/keyspace.h"
 
-#include <inttypes.h>
-
 #include "base/clock.h"
-#include "base/codec.h"
 #include "base/decimal.h"
 #include "kvd/config/settings.h"
+#include "kvd/keyspace/catalog.h"
 #include "kvd/keyspace/entry.h"
 #include "kvd/keyspace/observer.h"
 #include "resp/request.h"
 #include "storage/partition.h"
 
-/* ---- The catalog. Format: docs/file-format.md, "Catalog". ---- */
+/* ---- The catalog ---- */
 
-void keyspace_write_catalog(const struct keyspace *keyspace, struct buffer *catalog)
+void keyspace_write_catalog(const struct keyspace *keyspace, struct buffer *out)
 {
-    encode_varint(catalog, (uint64_t)keyspace->db_count);
-    for (int i = 0; i < keyspace->db_count; i++)
-        encode_varint(catalog, table_id(keyspace->dbs[i].table));
-    encode_varint(catalog, NOTE_COUNT);
-    for (int i = 0; i < NOTE_COUNT; i++)
-        encode_sized(catalog, buffer_slice(&keyspace->notes[i]));
+    struct catalog catalog = catalog_of(keyspace);
+    catalog_encode(&catalog, out);
+    catalog_free(&catalog);
 }
 
 /* What would be lost with the table, or NULL. */
@@ -33,30 +28,26 @@ static const char *contents_of(struct store *store, uint32_t id)
     return is_named ? "a keyspace" : NULL;
 }
 
-static enum status read_catalog(struct keyspace *keyspace, struct slice catalog, struct error *err)
+static enum status follow_catalog(struct keyspace *keyspace, const struct catalog *catalog,
+                                  struct error *err)
 {
-    struct decoder in = {.rest = catalog};
-    uint64_t db_count = decode_varint(&in);
-    for (uint64_t i = 0; i < db_count && !in.failed; i++) {
-        uint32_t id = (uint32_t)decode_varint(&in);
-        if (i < (uint64_t)keyspace->db_count) {
+    for (size_t i = 0; i < catalog->tables.count; i++) {
+        uint32_t id = catalog->tables.items[i];
+        if (i < (size_t)keyspace->db_count) {
             keyspace->dbs[i].table = table_open(keyspace->store, id);
             continue;
         }
         const char *contents = contents_of(keyspace->store, id);
         if (contents != NULL) {
             error_format(err, STATUS_INVALID,
-                         "the store has %s in database %" PRIu64 ", but `databases` is %d",
-                         contents, i, keyspace->db_count);
+                         "the store has %s in database %zu, but `databases` is %d", contents, i,
+                         keyspace->db_count);
             err->hint = "Raise `databases`.";
             return STATUS_INVALID;
         }
     }
-    uint64_t note_count = decode_varint(&in);
-    for (uint64_t i = 0; i < note_count && i < NOTE_COUNT; i++)
-        buffer_append(&keyspace->notes[i], decode_sized(&in));
-    if (!decoder_finished(&in))
-        return error_set(err, STATUS_DAMAGED, "the catalog in the store's manifest makes no sense");
+    for (int i = 0; i < NOTE_COUNT; i++)
+        buffer_append(&keyspace->notes[i], catalog->notes[i]);
     return STATUS_OK;
 }
 
@@ -72,8 +63,11 @@ enum status keyspace_attach(struct keyspace *keyspace, struct store *store, stru
     for (int i = 0; i < keyspace->db_count; i++)
         keyspace->dbs[i] = (struct db){.keyspace = keyspace, .index = i};
 
-    struct slice catalog = store_catalog(store);
-    enum status st = catalog.size > 0 ? read_catalog(keyspace, catalog, err) : STATUS_OK;
+    struct catalog catalog;
+    enum status st = catalog_decode(&catalog, store_catalog(store), err);
+    if (st == STATUS_OK)
+        st = follow_catalog(keyspace, &catalog, err);
+    catalog_free(&catalog);
     if (st != STATUS_OK)
         return st;
     for (int i = 0; i < keyspace->db_count; i++) {

@@ -36,12 +36,14 @@ enum catalog_note {
 };
 
 /* Removes the parts of a value that are due (the fields of a hash), at most `limit` of them, and
- * logs that. It may delete the key. */
+ * logs that. It may delete the key. That of a paused past removes nothing, and gives
+ * STATUS_NOT_FOUND if every part is due. */
 typedef enum status (*part_expirer)(struct entry *entry, size_t limit);
 
 struct keyspace {
     struct store *store;
     const struct settings *settings;
+    struct keyspace *present; /* NULL unless this is an old version, which cannot be changed */
     struct db *dbs;
     int db_count;
     struct db scratch; /* holds the one key of db_scratch_entry() */
@@ -78,7 +80,7 @@ MUST_CHECK enum status keyspace_attach(struct keyspace *keyspace, struct store *
 
 void keyspace_free(struct keyspace *keyspace);
 
-void keyspace_write_catalog(const struct keyspace *keyspace, struct buffer *catalog);
+void keyspace_write_catalog(const struct keyspace *keyspace, struct buffer *out);
 
 /* Holds the message of any failure that a function of this folder, or of a type, returns. */
 static inline struct error *keyspace_error(const struct keyspace *keyspace)

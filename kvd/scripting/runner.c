@@ -6,6 +6,7 @@
 #include "kvd/dispatch/services.h"
 #include "kvd/execute/admission.h"
 #include "kvd/execute/oversize.h"
+#include "kvd/history/history.h"
 #include "kvd/process/lifecycle.h"
 #include "kvd/scripting/convert.h"
 #include "kvd/util/log.h"
@@ -57,6 +58,7 @@ static bool refuse_command(struct runner *runner, const struct table_entry *entr
     else if ((flags & CMD_NOSCRIPT) != 0)
         refusal = "This Redis command is not allowed from script";
     else if (!runner_user_may_run(runner, entry, reply) ||
+             refuse_write_to_past(request->call->client, flags, reply) ||
              refuse_oversized(entry->command, runner->argv.items, runner->argv.count, reply))
         return true;
     else if ((flags & (CMD_WRITE | CMD_MAY_WRITE)) != 0 && is_read_only(request))

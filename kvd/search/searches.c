@@ -172,6 +172,7 @@ enum status call_search(struct call *call, struct search_request *request)
 {
     struct searches *searches = call->services->searches;
     if (call->nested) {
+        store_set_waiter(call->keyspace->store, NULL);
         answer_in_line(searches, request, call->db, call->reply);
         search_request_destroy(request);
         return STATUS_OK;

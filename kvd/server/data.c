@@ -124,6 +124,7 @@ void server_tune_store(struct server *server)
     store_set_log_sync(server->store,
                        settings->appendonly ? policies[settings->appendfsync] : LOG_SYNC_NEVER);
     store_set_disk_limit(server->store, (uint64_t)settings->maxdisk);
+    history_tune(&server->history);
 }
 
 void server_close_store(struct server *server)
@@ -133,6 +134,7 @@ void server_close_store(struct server *server)
         server_fail(server, &err);
     loop_watch(server->loop, &server->store_watcher, 0);
     server_interrupt_snapshots(server);
+    history_interrupt(&server->history);
     store_close(server->store);
     server->store = NULL;
 }

@@ -85,6 +85,7 @@ static void open_features(struct server *server)
 {
     struct services *services = &server->services;
     server->keyspace.expire_parts = hash_expire_fields;
+    history_init(&server->history, &server->keyspace, &server->clients);
     services->blocking = blocking_create(&server->keyspace, &server->clients);
     services->pubsub = pubsub_create(&server->keyspace, &server->clients);
     services->eviction = eviction_create(&server->keyspace);
@@ -123,6 +124,7 @@ enum status server_open(struct server *server, struct config *config, struct log
         .commands = command_table_create(),
         .config = config,
         .executor = &server->executor,
+        .history = &server->history,
         .keyspace = &server->keyspace,
         .latency = &server->latency,
         .lifecycle = &server->lifecycle,

@@ -3,6 +3,7 @@
 #define KVD_SERVER_SERVER_H
 
 #include "kvd/acl/acl.h"
+#include "kvd/history/history.h"
 #include "kvd/monitor/monitors.h"
 #include "kvd/net/listeners.h"
 #include "kvd/process/lifecycle.h"
@@ -30,6 +31,7 @@ struct server {
     struct acl acl;
     struct clients clients;
     struct executor executor;
+    struct history history;
     struct keyspace keyspace;
     struct latency latency;
     struct lifecycle lifecycle;

@@ -9,13 +9,17 @@ static enum status copy_children(const struct entry *from, const struct entry *t
 static enum status copy_subtree(const struct entry *from, const struct entry *to, uint64_t number,
                                 unsigned level)
 {
-    struct store *store = entry_store(from);
+    struct store *store = entry_store(to);
     struct node node;
     enum status status = load_node(from, number, level, &node);
     if (status != STATUS_OK)
         return status;
     memcpy(page_put(store, root_page_id(to, number), node.size, 0), node.data, node.size);
-    return level == 0 ? pages_shed(store) : copy_children(from, to, number, level);
+    if (level > 0)
+        return copy_children(from, to, number, level);
+    status = pages_shed(store);
+    return status == STATUS_OK && entry_store(from) != store ? pages_shed(entry_store(from))
+                                                             : status;
 }
 
 /* The parent is read anew for each child, because copying the one before may have shed it. */

@@ -249,6 +249,32 @@ enum status hash_remove(struct hash *hash, struct slice name)
 
 /* ---- Expiring ---- */
 
+enum status hash_count_hidden(struct hash *hash, uint64_t *count)
+{
+    const struct keyspace *keyspace = keyspace_of(hash);
+    *count = 0;
+    if (LIKELY(keyspace->present == NULL) || !is_due(hash, hash->tree.entry->part_expiry))
+        return STATUS_OK;
+    if (is_large(hash))
+        return large_hash_count_due(&hash->tree, keyspace->now, count);
+    struct hash_cursor cursor = hash_walk(hash);
+    struct hash_field field;
+    enum status st;
+    while ((st = hash_next(&cursor, &field)) == STATUS_OK && is_due(hash, field.expiry))
+        ++*count;
+    return st == STATUS_NOT_FOUND ? STATUS_OK : st;
+}
+
+enum status hash_check_unexpired(struct entry *entry, size_t limit)
+{
+    (void)limit;
+    struct hash hash;
+    hash_open(&hash, entry);
+    uint64_t hidden;
+    enum status st = hash_count_hidden(&hash, &hidden);
+    return st == STATUS_OK && hidden == hash_count(&hash) ? STATUS_NOT_FOUND : st;
+}
+
 /* `name` is room for a copy of the field's. */
 static enum status expire_earliest(struct hash *hash, struct buffer *name)
 {

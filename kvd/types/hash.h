@@ -35,6 +35,9 @@ void hash_open(struct hash *hash, struct entry *entry);
 /* Fields that are due but not yet removed count too. */
 uint64_t hash_count(const struct hash *hash);
 
+/* Those of them that must not be counted or drawn: in the past, the ones that are due. */
+MUST_CHECK enum status hash_count_hidden(struct hash *hash, uint64_t *count);
+
 /* Whether it is past the listpack limits, and in the order of hashed_key.h. */
 bool hash_is_hashed(const struct entry *entry);
 
@@ -60,8 +63,9 @@ MUST_CHECK enum status hash_put(struct hash *hash, struct hash_field field, bool
 MUST_CHECK enum status hash_set_expiry(struct hash *hash, struct slice name, int64_t expiry);
 MUST_CHECK enum status hash_remove(struct hash *hash, struct slice name);
 
-/* The keyspace's part_expirer. */
+/* The part_expirer of the present, and that of the past. */
 MUST_CHECK enum status hash_expire_fields(struct entry *entry, size_t limit);
+MUST_CHECK enum status hash_check_unexpired(struct entry *entry, size_t limit);
 
 /* Any change to the hash voids its cursors. They also yield the fields that are due. */
 struct hash_cursor {

@@ -55,4 +55,7 @@ MUST_CHECK enum status large_hash_put(struct tree *tree, struct hash_field field
 MUST_CHECK enum status large_hash_remove(struct tree *tree, struct slice name);
 MUST_CHECK enum status large_hash_earliest(struct tree *tree, struct hash_field *field);
 
+/* Of the fields that expire at or before `time`. */
+MUST_CHECK enum status large_hash_count_due(struct tree *tree, int64_t time, uint64_t *count);
+
 #endif

@@ -135,3 +135,14 @@ enum status large_hash_earliest(struct tree *tree, struct hash_field *field)
     };
     return STATUS_OK;
 }
+
+enum status large_hash_count_due(struct tree *tree, int64_t time, uint64_t *count)
+{
+    char first_later[1 + TIME_SIZE] = {(char)TAG_SCHEDULE};
+    store_be64(first_later + 1, (uint64_t)time + 1);
+    uint64_t rank;
+    enum status st = tree_rank(tree, slice_of(first_later, sizeof first_later), &rank);
+    if (st == STATUS_OK)
+        *count = rank - (tree_count(tree) - count_expiring(tree));
+    return st;
+}

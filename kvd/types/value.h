@@ -14,7 +14,7 @@ uint64_t value_size(struct entry *entry);
  */
 void value_fetch_element(struct entry *entry, struct slice name);
 
-/* Gives `to`, another key, a copy of the value and its expiry. */
+/* Gives `to`, another key, a copy of the value and its expiry. `from` may be in the past. */
 MUST_CHECK enum status value_duplicate(struct entry *from, struct entry *to);
 
 #endif

@@ -108,6 +108,17 @@ static size_t count_matching_parts(const struct pattern *pattern, const struct v
     return count;
 }
 
+/* It stops at the first that fails, so that the later ones capture nothing. */
+static bool matches_all_parts(const struct pattern *pattern, const struct value *value,
+                              struct variables *variables)
+{
+    for (size_t i = 0; i < pattern->parts.count; i++) {
+        if (!pattern_matches(&pattern->parts.items[i], value, variables))
+            return false;
+    }
+    return true;
+}
+
 bool pattern_matches(const struct pattern *pattern, const struct value *value,
                      struct variables *variables)
 {
@@ -152,7 +163,7 @@ bool pattern_matches(const struct pattern *pattern, const struct value *value,
     case PATTERN_EITHER:
         return count_matching_parts(pattern, value, variables) > 0;
     case PATTERN_ALL:
-        return count_matching_parts(pattern, value, variables) == pattern->parts.count;
+        return matches_all_parts(pattern, value, variables);
     }
     return false;
 }

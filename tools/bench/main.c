@@ -9,9 +9,9 @@ enum {
 };
 
 static const struct scenario *const scenarios[] = {
-    &hot_scenario,    &large_scenario,       &bgsave_scenario,
-    &backup_scenario, &collections_scenario, &cache_scenario,
-    &modes_scenario,  &replication_scenario, &search_scenario,
+    &hot_scenario,         &large_scenario,  &bgsave_scenario, &backup_scenario,
+    &collections_scenario, &cache_scenario,  &modes_scenario,  &history_scenario,
+    &replication_scenario, &search_scenario,
 };
 
 static void print_help(void)

@@ -7,6 +7,7 @@
 #include "kvd/commands/connection/client.h"
 #include "kvd/dispatch/arguments.h"
 #include "kvd/dispatch/services.h"
+#include "kvd/history/history.h"
 #include "kvd/pubsub/pubsub.h"
 #include "kvd/tracking/tracking.h"
 #include "kvd/transaction/transaction.h"
@@ -103,6 +104,8 @@ static void write_line(struct buffer *out, struct client *client, int64_t now)
     buffer_printf(out, " redir=%" PRId64, tracking_redirect_of(client));
     buffer_printf(out, " resp=%d lib-name=%s lib-ver=%s io-thread=0", client->reply.resp3 ? 3 : 2,
                   or_empty(client->library_name), or_empty(client->library_version));
+    if (client->viewpoint != NULL)
+        buffer_printf(out, " asof=%" PRIu64, client->viewpoint->past->version);
     buffer_printf(out, " tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64 "\n",
                   client->bytes_in, client->bytes_out, client->command_count);
 }

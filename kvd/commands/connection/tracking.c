@@ -1,5 +1,6 @@
 /* The subcommands of CLIENT for client-side caching. */
 #include "kvd/tracking/tracking.h"
+#include "kvd/history/history.h"
 
 #include "kvd/commands/connection/client.h"
 #include "kvd/dispatch/arguments.h"
@@ -107,6 +108,8 @@ static enum status check_prefixes(struct call *call, const struct slice *prefixe
 static enum status turn_on(struct call *call, const struct tracking_request *request)
 {
     struct tracking *tracking = call->services->tracking;
+    if (call->client->viewpoint != NULL)
+        return call_fail(call, PAST_AND_TRACKING);
     enum status st = check_mode(call, request);
     if (st == STATUS_OK)
         st = check_prefixes(call, request->prefixes.items, request->prefixes.count);

@@ -16,6 +16,11 @@ static void reply_field(struct call *call, const struct hash_field *field, unsig
         reply_bulk(call->reply, field->value);
 }
 
+static bool is_hidden(const struct call *call, const struct hash_field *field)
+{
+    return field->expiry != HASH_NO_EXPIRY && keyspace_has_passed(call->keyspace, field->expiry);
+}
+
 /* Writes no header. `filter` may be NULL. */
 static enum status reply_fields(struct call *call, struct hash_cursor cursor, unsigned parts,
                                 const struct scan_options *filter, size_t *count)
@@ -24,7 +29,7 @@ static enum status reply_fields(struct call *call, struct hash_cursor cursor, un
     enum status st;
     *count = 0;
     while ((st = hash_next(&cursor, &field)) == STATUS_OK) {
-        if (field.expiry != HASH_NO_EXPIRY && keyspace_has_passed(call->keyspace, field.expiry))
+        if (is_hidden(call, &field))
             continue;
         if (filter != NULL && !scan_matches(filter, field.name))
             continue;
@@ -103,10 +108,60 @@ COMMAND(cmd_hscan, "hscan", .arity = -3, .flags = CMD_READONLY, .acl = ACL_HASH,
                          options.no_values ? count : 2 * count);
 }
 
-static enum status reply_field_at(struct call *call, struct hash *hash, uint64_t rank,
+/* The fields that may be drawn. Its ranks pass over those that are hidden. */
+struct drawable {
+    struct hash_key key;
+    VECTOR(uint64_t) gaps; /* for each hidden field, how many drawable ones come before it */
+};
+
+/* On success the caller frees the gaps. */
+static enum status open_drawable(struct call *call, struct drawable *fields)
+{
+    *fields = (struct drawable){0};
+    uint64_t hidden = 0;
+    enum status st = lookup_hash(call, LOOKUP_READ, &fields->key);
+    if (st == STATUS_OK)
+        st = hash_count_hidden(&fields->key.hash, &hidden);
+    if (st != STATUS_OK || hidden == 0)
+        return st;
+
+    struct hash_cursor cursor = hash_walk(&fields->key.hash);
+    struct hash_field field;
+    uint64_t rank = 0;
+    while (fields->gaps.count < hidden && (st = hash_next(&cursor, &field)) == STATUS_OK) {
+        if (is_hidden(call, &field))
+            VECTOR_PUSH(&fields->gaps, rank);
+        else
+            rank++;
+    }
+    if (st != STATUS_OK)
+        VECTOR_FREE(&fields->gaps);
+    return st;
+}
+
+static uint64_t count_drawable(const struct drawable *fields)
+{
+    return hash_count(&fields->key.hash) - fields->gaps.count;
+}
+
+static uint64_t count_gaps_before(const struct drawable *fields, uint64_t rank)
+{
+    size_t low = 0;
+    for (size_t high = fields->gaps.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (fields->gaps.items[middle] <= rank)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static enum status reply_field_at(struct call *call, struct drawable *fields, uint64_t rank,
                                   unsigned parts)
 {
-    struct hash_cursor cursor = hash_walk_range(hash, rank, 1);
+    struct hash_cursor cursor =
+        hash_walk_range(&fields->key.hash, rank + count_gaps_before(fields, rank), 1);
     struct hash_field field;
     enum status st = hash_next(&cursor, &field);
     if (st == STATUS_OK)
@@ -114,16 +169,16 @@ static enum status reply_field_at(struct call *call, struct hash *hash, uint64_t
     return st;
 }
 
-static enum status reply_name_at(struct call *call, void *hash, uint64_t rank)
+static enum status reply_name_at(struct call *call, void *fields, uint64_t rank)
 {
-    return reply_field_at(call, hash, rank, NAMES);
+    return reply_field_at(call, fields, rank, NAMES);
 }
 
-static enum status reply_pair_at(struct call *call, void *hash, uint64_t rank)
+static enum status reply_pair_at(struct call *call, void *fields, uint64_t rank)
 {
     if (call->reply->resp3)
         reply_array(call->reply, 2);
-    return reply_field_at(call, hash, rank, NAMES | VALUES);
+    return reply_field_at(call, fields, rank, NAMES | VALUES);
 }
 
 static enum status reply_random_fields(struct call *call)
@@ -137,17 +192,19 @@ static enum status reply_random_fields(struct call *call)
     if (with_values && (count < -INT64_MAX / 2 || count > INT64_MAX / 2))
         return call_fail(call, "ERR value is out of range");
 
-    struct hash_key key;
-    enum status st = lookup_hash(call, LOOKUP_READ, &key);
+    struct drawable fields;
+    enum status st = open_drawable(call, &fields);
     if (st != STATUS_OK)
         return st;
-    struct random_items fields = {
-        .total = hash_count(&key.hash),
+    struct random_items items = {
+        .total = count_drawable(&fields),
         .replies_per_item = with_values && !call->reply->resp3 ? 2 : 1,
         .reply_at = with_values ? reply_pair_at : reply_name_at,
-        .collection = &key.hash,
+        .collection = &fields,
     };
-    return reply_random_items(call, &fields, count);
+    st = reply_random_items(call, &items, count);
+    VECTOR_FREE(&fields.gaps);
+    return st;
 }
 
 COMMAND(cmd_hrandfield, "hrandfield", .arity = -2, .flags = CMD_READONLY, .acl = ACL_HASH,
@@ -156,11 +213,13 @@ COMMAND(cmd_hrandfield, "hrandfield", .arity = -2, .flags = CMD_READONLY, .acl =
 {
     if (call->argc > 2)
         return reply_random_fields(call);
-    struct hash_key key;
-    enum status st = lookup_hash(call, LOOKUP_READ, &key);
+    struct drawable fields;
+    enum status st = open_drawable(call, &fields);
     if (st != STATUS_OK)
         return st;
-    if (!entry_exists(&key.entry))
-        return reply_null(call->reply);
-    return reply_name_at(call, &key.hash, draw_rank(call, hash_count(&key.hash)));
+    st = entry_exists(&fields.key.entry)
+             ? reply_name_at(call, &fields, draw_rank(call, count_drawable(&fields)))
+             : reply_null(call->reply);
+    VECTOR_FREE(&fields.gaps);
+    return st;
 }

@@ -65,5 +65,10 @@ COMMAND(cmd_hlen, "hlen", .arity = 2, .flags = CMD_READONLY | CMD_FAST, .acl = A
 {
     struct hash_key key;
     enum status st = lookup_hash(call, LOOKUP_READ, &key);
-    return st == STATUS_OK ? reply_integer(call->reply, (int64_t)hash_count(&key.hash)) : st;
+    uint64_t hidden;
+    if (st == STATUS_OK)
+        st = hash_count_hidden(&key.hash, &hidden);
+    if (st != STATUS_OK)
+        return st;
+    return reply_integer(call->reply, (int64_t)(hash_count(&key.hash) - hidden));
 }

@@ -2,6 +2,7 @@
 #include "kvd/client/client.h"
 #include "kvd/dispatch/arguments.h"
 #include "kvd/dispatch/services.h"
+#include "kvd/execute/executor.h"
 #include "kvd/snapshot/saver.h"
 
 #define ON_ALL_SHARDS "request_policy:all_shards response_policy:all_succeeded"
@@ -32,22 +33,24 @@ static bool has_valid_flush_mode(const struct call *call)
                                                    slice_is(call->argv[1], "async")));
 }
 
-COMMAND(cmd_flushdb, "flushdb", .arity = -1, .flags = CMD_WRITE,
+COMMAND(cmd_flushdb, "flushdb", .arity = -1, .flags = CMD_WRITE | CMD_FLUSHES,
         .acl = ACL_KEYSPACE | ACL_DANGEROUS, .tips = ON_ALL_SHARDS, .since = "1.0.0",
         .summary = "Remove all keys of the database")
 {
     if (!has_valid_flush_mode(call))
         return call_fail_syntax(call);
+    executor_mark_moment(call->services->executor);
     db_flush(call->db);
     return reply_ok(call->reply);
 }
 
-COMMAND(cmd_flushall, "flushall", .arity = -1, .flags = CMD_WRITE,
+COMMAND(cmd_flushall, "flushall", .arity = -1, .flags = CMD_WRITE | CMD_FLUSHES,
         .acl = ACL_KEYSPACE | ACL_DANGEROUS, .tips = ON_ALL_SHARDS, .since = "1.0.0",
         .summary = "Remove all keys of all databases")
 {
     if (!has_valid_flush_mode(call))
         return call_fail_syntax(call);
+    executor_mark_moment(call->services->executor);
     for (int i = 0; i < call->keyspace->db_count; i++)
         db_flush(&call->keyspace->dbs[i]);
     saver_follow_flush(call->services->saver, call->nested);

@@ -1,5 +1,6 @@
 /* Listing and dropping indexes. */
 #include "kvd/acl/selector.h"
+#include "kvd/commands/acl/caller.h"
 #include "kvd/commands/search/options.h"
 #include "kvd/config/notify_class.h"
 #include "kvd/dispatch/enclosed.h"
@@ -79,7 +80,7 @@ COMMAND(cmd_ft_dropindex, "ft.dropindex", .arity = -2, .flags = CMD_WRITE,
     bool with_documents = call->argc == 3 && slice_is(call->argv[2], "dd");
     if (call->argc > 2 && !with_documents)
         return call_fail_syntax(call);
-    struct key_rules writable = call_key_rules(call, ACCESS_WRITE);
+    struct key_rules writable = caller_key_rules(call, ACCESS_WRITE);
     key_rules_free(&writable);
     if (with_documents && !writable.all)
         return call_fail(call, "NOPERM DD is only for a user who may write every key");

@@ -3,10 +3,7 @@
 #include <strings.h>
 
 #include "base/decimal.h"
-#include "kvd/acl/verdict.h"
-#include "kvd/client/client.h"
-#include "kvd/dispatch/services.h"
-#include "kvd/execute/executor.h"
+#include "kvd/acl/selector.h"
 #include "kvd/search/indexes.h"
 
 bool options_skip(struct options *options, const char *words)
@@ -67,15 +64,4 @@ struct schema *call_find_schema(struct call *call)
     if (schema == NULL)
         call_set_error(call, "SEARCH_INDEX_NOT_FOUND Index not found: %.*s", QUOTED(call->argv[1]));
     return schema;
-}
-
-/* In a script, it is the script's caller whose rules hold. */
-struct key_rules call_key_rules(const struct call *call, unsigned access)
-{
-    const struct client *caller = call->services->executor->current;
-    if (caller == NULL || caller->user == NULL || caller->user->unrestricted)
-        return (struct key_rules){.all = true};
-    const struct table_entry *entry = command_table_find_original(
-        call->services->commands, slice_from_string(call->command->name));
-    return user_key_rules(caller->user, entry, call->argv, call->argc, access);
 }

@@ -3,7 +3,6 @@
 #ifndef KVD_COMMANDS_SEARCH_OPTIONS_H
 #define KVD_COMMANDS_SEARCH_OPTIONS_H
 
-#include "kvd/acl/key_rules.h"
 #include "kvd/dispatch/call.h"
 #include "kvd/search/schema.h"
 
@@ -41,8 +40,5 @@ bool options_refuse(struct options *options, const char *unsupported);
 
 /* That of the index which the first argument names. The caller owns it. */
 struct schema *call_find_schema(struct call *call);
-
-/* The keys that the caller has this `access`, of enum key_access, to through this command. */
-struct key_rules call_key_rules(const struct call *call, unsigned access);
 
 #endif

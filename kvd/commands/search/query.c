@@ -1,5 +1,6 @@
 /* The commands that ask an index. */
 #include "kvd/acl/selector.h"
+#include "kvd/commands/acl/caller.h"
 #include "kvd/commands/search/plan.h"
 #include "kvd/search/searches.h"
 #include "kvd/util/argv.h"
@@ -17,7 +18,7 @@ static enum status ask(struct call *call, enum search_kind kind, size_t first, b
         .argv = argv_copy(call->argv, call->argc),
         .schema = schema,
         .predicate = predicate_create(PREDICATE_ALL_OF, 0),
-        .readable = call_key_rules(call, ACCESS_READ),
+        .readable = caller_key_rules(call, ACCESS_READ),
     };
     struct options options = {call, request->argv + first, request->argv + call->argc};
     if (kind == SEARCH_INFO || plan_request(&options, request))

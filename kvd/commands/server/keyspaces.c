@@ -33,22 +33,17 @@ static bool arg_defined_keyspace(struct call *call, struct slice name, struct na
     return false;
 }
 
-static void reply_done(struct client *client)
-{
-    reply_ok(&client->reply);
-}
-
 COMMAND(cmd_compact, "kvd.compact", .arity = -1, .flags = MAINTENANCE,
         .summary = "Commit, then rewrite the store or one keyspace without its dead rows")
 {
     if (call->argc > 2)
         return call_fail_arity(call);
     if (call->argc == 1)
-        return call_defer(call, store_compact_then, reply_done, 0);
+        return call_defer(call, store_compact_then, call_reply_ok, 0);
     struct named_keyspace named;
     if (!arg_keyspace(call, call->argv[1], &named))
         return STATUS_INVALID;
-    table_compact_partition_then(named.db->table, named.partition, call_watch(call, reply_done));
+    table_compact_partition_then(named.db->table, named.partition, call_watch(call, call_reply_ok));
     return STATUS_OK;
 }
 
@@ -65,7 +60,7 @@ COMMAND(cmd_create, "kvd.keyspace|create", .arity = -7, .flags = MAINTENANCE, .a
     if (keyspace_definition_parse(call->argv + 2, call->argc - 2, &definition, &err) != STATUS_OK ||
         named_create(call->keyspace, &definition, &err) != STATUS_OK)
         return call_fail(call, "ERR %s", err.message);
-    return call_defer(call, store_commit_then, reply_done, 0);
+    return call_defer(call, store_commit_then, call_reply_ok, 0);
 }
 
 COMMAND(cmd_alter, "kvd.keyspace|alter", .arity = 5, .flags = MAINTENANCE, .acl = ACL_KEYSPACE,
@@ -82,7 +77,7 @@ COMMAND(cmd_alter, "kvd.keyspace|alter", .arity = 5, .flags = MAINTENANCE, .acl 
     if (!arg_defined_keyspace(call, call->argv[2], &named))
         return STATUS_INVALID;
     named_set_mode(named, mode);
-    return call_defer(call, store_commit_then, reply_done, 0);
+    return call_defer(call, store_commit_then, call_reply_ok, 0);
 }
 
 COMMAND(cmd_drop, "kvd.keyspace|drop", .arity = 3, .flags = MAINTENANCE, .acl = ACL_KEYSPACE,
@@ -92,7 +87,7 @@ COMMAND(cmd_drop, "kvd.keyspace|drop", .arity = 3, .flags = MAINTENANCE, .acl = 
     if (!arg_defined_keyspace(call, call->argv[2], &named))
         return STATUS_INVALID;
     table_drop_partition(named.db->table, named.partition);
-    return call_defer(call, store_commit_then, reply_done, 0);
+    return call_defer(call, store_commit_then, call_reply_ok, 0);
 }
 
 /* ---- Asking ---- */

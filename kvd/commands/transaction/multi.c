@@ -43,6 +43,8 @@ COMMAND(cmd_exec, "exec", .arity = 1, .flags = CONTROL | CMD_SKIP_SLOWLOG | CMD_
     struct client *client = call->client;
     if (!client->in_multi)
         return call_fail(call, "ERR EXEC without MULTI");
+    if ((client->transaction->flags & CMD_FLUSHES) != 0)
+        executor_mark_moment(call->services->executor);
     enum status st = transaction_check_expiry(client);
     if (st == STATUS_WAIT)
         return st;

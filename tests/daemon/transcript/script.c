@@ -52,15 +52,30 @@ static void add_blank_expectations(struct script *script)
     }
 }
 
+/* Of a Markdown page: whether the line is inside a block marked `transcript`. */
+static bool is_in_transcript(const char *source, bool *in_block)
+{
+    if (strncmp(source, "```", 3) != 0)
+        return *in_block;
+    *in_block = strcmp(source, "```transcript") == 0;
+    return false;
+}
+
 enum status script_load(struct script *script, const char *path, struct error *err)
 {
     *script = (struct script){.path = path};
     struct buffer file = {0};
     enum status status = whole_file_read(path, &file, err);
     char *rest = file.data;
+    const char *extension = strrchr(path, '.');
+    bool is_page = extension != NULL && strcmp(extension, ".md") == 0;
+    bool in_block = false;
     for (size_t number = 1; status == STATUS_OK && rest != NULL && *rest != '\0'; number++) {
         struct line line;
-        if (!parse_line(&line, xstrdup(strsep(&rest, "\n")), number))
+        bool well_formed = parse_line(&line, xstrdup(strsep(&rest, "\n")), number);
+        if (is_page && !is_in_transcript(line.source, &in_block))
+            line.kind = LINE_COMMENT;
+        else if (!well_formed)
             status = error_set(err, STATUS_INVALID, "%s:%zu: a line starts with >, >>, <, ! or #",
                                path, number);
         VECTOR_PUSH(&script->lines, line);

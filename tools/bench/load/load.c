@@ -194,6 +194,27 @@ static enum status drive(struct run *run, struct error *err)
     return status;
 }
 
+static enum status greet(int fd, const char *greeting, struct error *err)
+{
+    struct buffer bytes = {0};
+    buffer_printf(&bytes, "%s\r\n", greeting);
+    enum status status = STATUS_WAIT;
+    if (send(fd, bytes.data, bytes.size, MSG_NOSIGNAL) != (ssize_t)bytes.size)
+        status = error_from_errno(err, errno, "could not send %s", greeting);
+    bytes.size = 0;
+    struct resp_element answer = {0};
+    while (status == STATUS_WAIT && (status = wire_receive(fd, &bytes, err)) == STATUS_OK) {
+        struct slice input = buffer_slice(&bytes);
+        status = answer_take(&input, &answer, err);
+    }
+    char shown[ANSWER_SHOWN_SIZE];
+    if (status == STATUS_OK && !answer_is_ok(&answer))
+        status =
+            error_set(err, STATUS_INVALID, "%s gave %s", greeting, answer_show(&answer, shown));
+    buffer_free(&bytes);
+    return status;
+}
+
 static enum status open_connections(struct run *run, int port, struct error *err)
 {
     run->epoll = epoll_create1(EPOLL_CLOEXEC);
@@ -207,7 +228,10 @@ static enum status open_connections(struct run *run, int port, struct error *err
             break;
         connection->index = run->connection_count++;
         connection->tickets = xcalloc(run->plan->pipeline, sizeof *connection->tickets);
-        status = watch(run, connection, EPOLL_CTL_ADD, err);
+        if (run->plan->greeting != NULL)
+            status = greet(connection->fd, run->plan->greeting, err);
+        if (status == STATUS_OK)
+            status = watch(run, connection, EPOLL_CTL_ADD, err);
     }
     return status;
 }

@@ -38,6 +38,7 @@ struct load_plan {
     uint32_t pipeline;
     uint64_t requests;
     double seconds;
+    const char *greeting; /* if set, an inline command that each connection starts with */
 
     /* If set, is called about ten times a second, and ends the run by returning false. */
     bool (*tick)(void *state);

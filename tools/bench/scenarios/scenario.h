@@ -20,5 +20,6 @@ extern const struct scenario cache_scenario;
 extern const struct scenario modes_scenario;
 extern const struct scenario replication_scenario;
 extern const struct scenario search_scenario;
+extern const struct scenario history_scenario;
 
 #endif

@@ -3,7 +3,7 @@
 
 #include "kvd/commands/server/info/field.h"
 #include "kvd/commands/server/info/sections.h"
-#include "kvd/keyspace/keyspace.h"
+#include "kvd/history/history.h"
 #include "kvd/snapshot/saver.h"
 
 void info_persistence(struct buffer *out, const struct services *services)
@@ -58,11 +58,22 @@ static void write_writes(struct buffer *out, const struct store_stats *stats, ui
     info_decimal(out, "write_amplification", ratio_of(written, effect_bytes));
 }
 
+static void write_history(struct buffer *out, const struct store_stats *stats,
+                          const struct history *history)
+{
+    info_bytes(out, "history_bytes", stats->history_bytes);
+    info_count(out, "history_versions", store_version_count(history->present->store));
+    info_count(out, "history_snapshots", store_snapshot_count(history->present->store));
+    info_count(out, "history_open_versions", history->past_count);
+    info_count(out, "history_clients", history->viewpoint_count);
+}
+
 void info_storage(struct buffer *out, const struct services *services)
 {
     struct store_stats stats;
     store_get_stats(services->keyspace->store, &stats);
     write_files(out, &stats);
+    write_history(out, &stats, services->history);
     write_reads(out, &stats);
     write_writes(out, &stats, services->keyspace->stats.effect_bytes);
 }

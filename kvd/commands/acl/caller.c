@@ -1,0 +1,14 @@
+#include "kvd/commands/acl/caller.h"
+
+#include "kvd/dispatch/services.h"
+#include "kvd/execute/executor.h"
+
+struct key_rules caller_key_rules(const struct call *call, unsigned access)
+{
+    const struct client *caller = call->services->executor->current;
+    if (caller == NULL || caller->user == NULL || caller->user->unrestricted)
+        return (struct key_rules){.all = true};
+    const struct table_entry *entry = command_table_find_original(
+        call->services->commands, slice_from_string(call->command->name));
+    return user_key_rules(caller->user, entry, call->argv, call->argc, access);
+}

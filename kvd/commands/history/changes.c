@@ -1,0 +1,83 @@
+/* KVD.CHANGES: the keys that differ between two versions. */
+#include "kvd/commands/acl/caller.h"
+#include "kvd/commands/history/moment.h"
+#include "kvd/dispatch/arguments.h"
+#include "kvd/keyspace/catalog.h"
+
+/* The selected database in one version. */
+struct end {
+    uint64_t version;
+    bool has_table;
+    uint32_t table;
+};
+
+static enum status find_end(struct call *call, struct slice arg, struct end *end)
+{
+    struct moment moment;
+    if (!arg_version(call, arg, &moment))
+        return STATUS_INVALID;
+    struct version_info version;
+    struct catalog catalog = {0};
+    struct error err;
+    enum status st = store_find_version(call->keyspace->store, moment, &version, &err);
+    if (st == STATUS_OK)
+        st = catalog_decode(&catalog, version.catalog, &err);
+    size_t index = (size_t)call->db->index;
+    *end = (struct end){.version = moment.version, .has_table = index < catalog.tables.count};
+    if (end->has_table)
+        end->table = catalog.tables.items[index];
+    catalog_free(&catalog);
+    return st == STATUS_OK ? st : call_fail_history(call, &err);
+}
+
+struct listing {
+    struct reply *reply;
+    struct scan_options options;
+    struct key_rules readable;
+    size_t count;
+};
+
+static void list_key(void *context, struct slice key)
+{
+    struct listing *listing = context;
+    if (scan_matches(&listing->options, key) && key_rules_allow(&listing->readable, key)) {
+        reply_bulk(listing->reply, key);
+        listing->count++;
+    }
+}
+
+/* A database that a version lacks was empty then, as was the table that the other version has. */
+static struct change_span span_between(struct end from, struct end to)
+{
+    return (struct change_span){from.version, to.version, from.has_table ? from.table : to.table,
+                                to.has_table ? to.table : from.table};
+}
+
+COMMAND(cmd_changes, "kvd.changes", .arity = -4, .flags = CMD_READONLY, .acl = ACL_KEYSPACE,
+        .tips = "nondeterministic_output",
+        .summary = "Go through the keys written or deleted between two versions")
+{
+    struct listing listing = {.reply = call->reply};
+    uint64_t cursor;
+    if (!arg_cursor(call, call->argv[3], &cursor) ||
+        !arg_scan_options(call, 4, SCAN_PLAIN, &listing.options))
+        return STATUS_INVALID;
+    struct end from;
+    struct end to;
+    enum status st = find_end(call, call->argv[1], &from);
+    if (st == STATUS_OK)
+        st = find_end(call, call->argv[2], &to);
+    if (st != STATUS_OK)
+        return st;
+    if (from.version > to.version)
+        return call_fail(call, "ERR the first version must not be later than the second");
+
+    size_t mark = reply_mark(call->reply);
+    if (!from.has_table && !to.has_table)
+        return reply_scan_at(call->reply, mark, 0, 0);
+    listing.readable = caller_key_rules(call, ACCESS_READ);
+    st = store_scan_changes(call->keyspace->store, span_between(from, to), &cursor,
+                            listing.options.count, list_key, &listing);
+    key_rules_free(&listing.readable);
+    return st == STATUS_OK ? reply_scan_at(call->reply, mark, cursor, listing.count) : st;
+}

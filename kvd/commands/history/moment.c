@@ -1,0 +1,51 @@
+#include "kvd/commands/history/moment.h"
+
+#include <inttypes.h>
+
+#include "kvd/dispatch/arguments.h"
+
+bool arg_version(struct call *call, struct slice arg, struct moment *moment)
+{
+    int64_t number;
+    if (!arg_integer_in(call, arg, 0, INT64_MAX, "a version is a number, as KVD.VERSIONS gives",
+                        &number))
+        return false;
+    *moment = (struct moment){.kind = MOMENT_VERSION, .version = (uint64_t)number};
+    return true;
+}
+
+static bool arg_time(struct call *call, struct slice arg, struct moment *moment)
+{
+    *moment = (struct moment){.kind = MOMENT_TIME};
+    if (!arg_integer_in(call, arg, 0, INT64_MAX, "a time is a number of ms since 1970",
+                        &moment->time))
+        return false;
+    if (moment->time <= call->keyspace->now)
+        return true;
+    call_set_error(call, "ERR that time is in the future: it is now %" PRId64, call->keyspace->now);
+    return false;
+}
+
+bool arg_moment(struct call *call, struct moment *moment)
+{
+    struct slice kind = call->argv[1];
+    if (slice_is(kind, "version"))
+        return arg_version(call, call->argv[2], moment);
+    if (slice_is(kind, "time"))
+        return arg_time(call, call->argv[2], moment);
+    if (!slice_is(kind, "snapshot")) {
+        call_set_error(call, "ERR syntax error: expected VERSION, SNAPSHOT or TIME");
+        return false;
+    }
+    *moment = (struct moment){.kind = MOMENT_SNAPSHOT, .snapshot = call->argv[2]};
+    return true;
+}
+
+enum status call_fail_history(struct call *call, const struct error *err)
+{
+    struct error *reported = keyspace_error(call->keyspace);
+    *reported = *err;
+    if (err->status == STATUS_NOT_FOUND)
+        reported->status = STATUS_INVALID;
+    return error_status(reported);
+}

@@ -1,0 +1,76 @@
+/* KVD.SNAPSHOT: versions that are kept under a name. */
+#include "kvd/client/client.h"
+#include "kvd/dispatch/call.h"
+#include "storage/history.h"
+
+#define COMMITS (CMD_ADMIN | CMD_NOSCRIPT | CMD_NO_MULTI)
+
+enum {
+    MAX_NAME_SIZE = 255
+};
+
+COMMAND_GROUP(cmd_snapshot, "kvd.snapshot", .summary = "Keep versions under names");
+
+static bool is_valid_name(struct slice name)
+{
+    for (size_t i = 0; i < name.size; i++) {
+        if ((unsigned char)name.data[i] < ' ' || name.data[i] == '\x7f')
+            return false;
+    }
+    return name.size > 0 && name.size <= MAX_NAME_SIZE;
+}
+
+static enum status fail_name(struct call *call)
+{
+    return call_fail(call, "ERR a snapshot's name is 1 to %d bytes, without control characters",
+                     MAX_NAME_SIZE);
+}
+
+COMMAND(cmd_snapshot_create, "kvd.snapshot|create", .arity = 3, .flags = COMMITS, .usage = "<name>",
+        .summary = "Commit, keep that version under a name, and give its number")
+{
+    struct store *store = call->keyspace->store;
+    struct slice name = call->argv[2];
+    if (!is_valid_name(name))
+        return fail_name(call);
+    if (store_has_snapshot(store, name))
+        return call_fail(call, "ERR there is already a snapshot named '%.*s'", SLICE_ARGS(name));
+    store_create_snapshot_then(store, name, call_watch(call, call_reply_result));
+    return STATUS_OK;
+}
+
+COMMAND(cmd_snapshot_drop, "kvd.snapshot|drop", .arity = 3, .flags = COMMITS, .usage = "<name>",
+        .summary = "Forget a snapshot, and free the disk that it alone holds")
+{
+    struct store *store = call->keyspace->store;
+    struct slice name = call->argv[2];
+    if (!is_valid_name(name))
+        return fail_name(call);
+    if (!store_has_snapshot(store, name))
+        return call_fail(call, "ERR there is no snapshot named '%.*s'", SLICE_ARGS(name));
+    store_drop_snapshot_then(store, name, call_watch(call, call_reply_ok));
+    return STATUS_OK;
+}
+
+COMMAND(cmd_snapshot_list, "kvd.snapshot|list", .arity = 2, .flags = CMD_STALE,
+        .acl = ACL_KEYSPACE | ACL_READ, .tips = "nondeterministic_output",
+        .summary = "List the snapshots, with their times and the disk that each alone holds")
+{
+    const struct store *store = call->keyspace->store;
+    struct reply *reply = call->reply;
+    size_t count = store_snapshot_count(store);
+    reply_array(reply, count);
+    for (size_t i = 0; i < count; i++) {
+        struct snapshot_info snapshot = store_snapshot_at(store, i);
+        reply_map(reply, 4);
+        reply_bulk_string(reply, "name");
+        reply_bulk(reply, snapshot.name);
+        reply_bulk_string(reply, "version");
+        reply_integer(reply, (int64_t)snapshot.version);
+        reply_bulk_string(reply, "time");
+        reply_integer(reply, snapshot.time);
+        reply_bulk_string(reply, "bytes");
+        reply_integer(reply, (int64_t)snapshot.own_bytes);
+    }
+    return STATUS_OK;
+}

@@ -1,0 +1,94 @@
+/* Old versions, opened as keyspaces, and the connections that read them.
+ *
+ * A client's database is always one of the present. While it has a viewpoint, the executor gives
+ * each command that reads keys the database of the same number in the past, and refuses writes. So
+ * everything else, from SELECT and WATCH to SAVE, knows nothing of the past. */
+#ifndef KVD_HISTORY_HISTORY_H
+#define KVD_HISTORY_HISTORY_H
+
+#include "kvd/client/client.h"
+#include "kvd/dispatch/command.h"
+#include "kvd/keyspace/keyspace.h"
+#include "storage/history.h"
+
+#define PAST_AND_TRACKING \
+    "ERR KVD.ASOF cannot be combined with CLIENT TRACKING: the cache would mix past and present"
+
+struct history {
+    struct keyspace *present;
+    struct link pasts; /* that are open */
+    size_t past_count;
+    size_t viewpoint_count;
+    struct client_hook hook;
+    struct store_watch unpinning; /* restore.c */
+};
+
+/* A version, shared by all who read it. Its keyspace must not be changed. */
+struct past {
+    struct history *history;
+    struct link link;
+    size_t holders;
+    uint64_t version;
+    struct keyspace keyspace; /* its store is NULL once it is lost */
+};
+
+struct viewpoint {
+    struct past *past;
+    int64_t time; /* by which expiry is judged */
+};
+
+void history_init(struct history *history, struct keyspace *present, struct clients *clients);
+
+/* Gives the store, and the caches of the open versions, the settings that they follow. */
+void history_tune(struct history *history);
+
+/* Before the store is closed: closes every past, which is lost to those who still hold it. */
+void history_interrupt(struct history *history);
+
+/* ---- Pasts ---- */
+
+/* The version must have just been found. The caller holds the result until past_release(). */
+MUST_CHECK enum status past_open(struct history *history, uint64_t version, struct past **out,
+                                 struct error *err);
+void past_release(struct past *past);
+
+/* Around each use of its keyspace, within a unit. The first hands the present's waiter over. The
+ * second ends all borrowing, and leaves the message of any failure with the present. */
+void past_begin_reading(struct past *past, int64_t time);
+void past_end_reading(struct past *past);
+
+static inline bool past_is_lost(const struct past *past)
+{
+    return past->keyspace.store == NULL;
+}
+
+/* ---- Clients ---- */
+
+/* On failure the client stays where it was. */
+MUST_CHECK enum status history_enter(struct history *history, struct client *client,
+                                     struct moment moment, struct error *err);
+
+/* Harmless on a client that is in the present. */
+void history_leave(struct history *history, struct client *client);
+
+/* Whether a viewpoint applies to the command. A script's commands are each judged in turn, and
+ * kvd's own are about the store as it is. */
+static inline bool command_follows_viewpoint(const struct command *command)
+{
+    return (command->flags & CMD_READONLY) != 0 && (command->acl & ACL_SCRIPTING) == 0 &&
+           command->since != NULL;
+}
+
+/* The database whose rows are worth fetching for the client. */
+static inline struct db *client_read_db(const struct client *client)
+{
+    if (LIKELY(client->viewpoint == NULL) || past_is_lost(client->viewpoint->past))
+        return client->db;
+    return &client->viewpoint->past->keyspace.dbs[client->db->index];
+}
+
+/* Whether a command with these flags must be refused because the client is in the past. If so,
+ * writes the error. */
+bool refuse_write_to_past(const struct client *client, uint32_t flags, struct reply *reply);
+
+#endif

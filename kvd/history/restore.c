@@ -1,0 +1,207 @@
+#include "kvd/history/restore.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "kvd/config/notify_class.h"
+#include "kvd/keyspace/catalog.h"
+#include "kvd/keyspace/observer.h"
+#include "kvd/types/value.h"
+
+#define FOR_EVER_MS (INT64_MAX / 2)
+
+/* ---- The undo snapshot ---- */
+
+static enum status pin_present(struct history *history, char name[UNDO_NAME_SIZE],
+                               struct error *err)
+{
+    struct store *store = history->present->store;
+    uint64_t number = store_version(store);
+    do
+        (void)snprintf(name, UNDO_NAME_SIZE, "undo-%" PRIu64, ++number);
+    while (store_has_snapshot(store, slice_from_string(name)));
+    return store_create_snapshot(store, slice_from_string(name), err);
+}
+
+static void ignore_commit(struct store_watch *watch, const struct error *err)
+{
+    (void)watch;
+    (void)err;
+}
+
+static void unpin(struct history *history, const char *name)
+{
+    link_remove(&history->unpinning.link);
+    history->unpinning.done = ignore_commit;
+    store_drop_snapshot_then(history->present->store, slice_from_string(name), &history->unpinning);
+}
+
+/* ---- The whole store ---- */
+
+/* Observers look keys up, and that must not log an expiry in the middle of this unit. */
+static enum status signal_replacement(struct past *past, struct error *err)
+{
+    struct keyspace *present = past->history->present;
+    bool paused = present->paused;
+    present->paused = true;
+    past_begin_reading(past, present->now);
+    for (int i = 0; i < present->db_count; i++)
+        db_signal_replacement(&present->dbs[i], &past->keyspace.dbs[i]);
+    past_end_reading(past);
+    present->paused = paused;
+
+    enum status st = keyspace_release(present);
+    if (st != STATUS_OK)
+        *err = *keyspace_error(present);
+    return st;
+}
+
+/* The notes that are about the server's surroundings, rather than its data, stay as they are. */
+static enum status write_restored_catalog(struct past *past, struct buffer *out, struct error *err)
+{
+    struct keyspace *present = past->history->present;
+    journal_start_over(&present->journal);
+    journal_write_note(&present->journal, &present->notes[NOTE_JOURNAL]);
+    struct catalog catalog;
+    enum status st = catalog_decode(&catalog, store_catalog(past->keyspace.store), err);
+    catalog.notes[NOTE_SNAPSHOTS] = buffer_slice(&present->notes[NOTE_SNAPSHOTS]);
+    catalog.notes[NOTE_JOURNAL] = buffer_slice(&present->notes[NOTE_JOURNAL]);
+    catalog_encode(&catalog, out);
+    catalog_free(&catalog);
+    return st;
+}
+
+static enum status replace_tables(struct past *past, struct error *err)
+{
+    struct keyspace *present = past->history->present;
+    struct moment moment = {.kind = MOMENT_VERSION, .version = past->version};
+    struct version_info still_there;
+    struct buffer catalog = {0};
+    enum status st = store_find_version(present->store, moment, &still_there, err);
+    if (st == STATUS_OK)
+        st = write_restored_catalog(past, &catalog, err);
+    if (st == STATUS_OK)
+        st = store_restore(present->store, past->version, buffer_slice(&catalog), err);
+    buffer_free(&catalog);
+    return st;
+}
+
+static enum status restore_store(struct past *past, struct restoration *restoration,
+                                 struct error *err)
+{
+    struct history *history = past->history;
+    struct keyspace *present = history->present;
+    enum status st = signal_replacement(past, err);
+    if (st != STATUS_OK)
+        return st;
+
+    /* Or the undo snapshot's commit could forget the very version that is wanted. */
+    store_set_retention(present->store, FOR_EVER_MS, FOR_EVER_MS);
+    st = pin_present(history, restoration->undo_name, err);
+    history_tune(history);
+    if (st != STATUS_OK)
+        return st;
+
+    st = replace_tables(past, err);
+    if (st != STATUS_OK) {
+        unpin(history, restoration->undo_name);
+        return st;
+    }
+    keyspace_note_change(present);
+    return keyspace_attach(present, present->store, err);
+}
+
+/* ---- Some keys ---- */
+
+/* Even one that has expired: deleting that would be logged, in the middle of this unit. */
+static enum status find_replaced(struct db *db, struct slice key, struct entry *entry)
+{
+    db->keyspace->replaying = true;
+    enum status st = db_lookup(db, key, LOOKUP_WRITE, entry);
+    db->keyspace->replaying = false;
+    return st;
+}
+
+static enum status restore_key(struct db *then, struct db *now, struct slice key)
+{
+    struct entry from;
+    struct entry to;
+    enum status st = db_lookup(then, key, LOOKUP_WRITE, &from);
+    if (st == STATUS_OK)
+        st = find_replaced(now, key, &to);
+    if (st != STATUS_OK || (!entry_exists(&from) && !entry_exists(&to)))
+        return st;
+
+    if (!entry_exists(&from)) {
+        entry_delete(&to);
+        entry_notify(&to, NOTIFY_GENERIC, "del");
+        return STATUS_OK;
+    }
+    entry_notify_displacement(&to);
+    st = value_duplicate(&from, &to);
+    if (st == STATUS_OK)
+        entry_notify(&to, NOTIFY_GENERIC, "restore");
+    return st;
+}
+
+static enum status copy_keys(struct past *past, const struct restoration *restoration,
+                             struct error *err)
+{
+    struct keyspace *present = past->history->present;
+    struct db *then = &past->keyspace.dbs[restoration->db->index];
+    enum status st = STATUS_OK;
+    for (size_t i = 0; i < restoration->key_count && st == STATUS_OK; i++) {
+        past_begin_reading(past, present->now); /* what has expired since does not come back */
+        st = restore_key(then, restoration->db, restoration->keys[i]);
+        past_end_reading(past);
+        if (st == STATUS_OK)
+            st = keyspace_release(present);
+    }
+    if (st == STATUS_NOT_FOUND)
+        return error_set(err, STATUS_DAMAGED, "a part of a value is missing");
+    if (st != STATUS_OK)
+        *err = *keyspace_error(present);
+    return st;
+}
+
+static enum status restore_keys(struct past *past, struct restoration *restoration,
+                                struct error *err)
+{
+    struct history *history = past->history;
+    enum status st = pin_present(history, restoration->undo_name, err);
+    if (st != STATUS_OK)
+        return st;
+    struct keyspace *present = history->present;
+    uint64_t changes = present->changes;
+    st = copy_keys(past, restoration, err);
+    if (present->changes == changes) {
+        if (st != STATUS_OK)
+            unpin(history, restoration->undo_name);
+        return st;
+    }
+    if (st != STATUS_OK)
+        return st; /* half done, so nothing may be committed, and the snapshot stays */
+    journal_start_over(&present->journal);
+    return store_commit(present->store, err);
+}
+
+/* ---- Either ---- */
+
+enum status history_restore(struct history *history, struct restoration *restoration,
+                            struct error *err)
+{
+    struct keyspace *present = history->present;
+    struct version_info version;
+    struct past *past;
+    store_set_waiter(present->store, NULL);
+    enum status st = store_find_version(present->store, restoration->moment, &version, err);
+    if (st == STATUS_OK)
+        st = past_open(history, version.number, &past, err);
+    if (st != STATUS_OK)
+        return st;
+
+    st = restoration->db == NULL ? restore_store(past, restoration, err)
+                                 : restore_keys(past, restoration, err);
+    past_release(past);
+    return st;
+}

@@ -1,0 +1,30 @@
+/* Brings back the whole store, or some keys, as they were in an old version.
+ *
+ * Crash invariants: the state that is replaced is committed under a snapshot's name first.
+ *                   A restore is not logged. It counts with its one commit, and until then not
+ *                   at all, however much of it has been written out.
+ * Replicas:         they have no effects to follow, and so sync in full. */
+#ifndef KVD_HISTORY_RESTORE_H
+#define KVD_HISTORY_RESTORE_H
+
+#include "kvd/history/history.h"
+
+enum {
+    UNDO_NAME_SIZE = 32
+};
+
+struct restoration {
+    struct moment moment;
+    struct db *db; /* of the keys; NULL for the whole store */
+    const struct slice *keys;
+    size_t key_count;
+
+    char undo_name[UNDO_NAME_SIZE]; /* the result: a snapshot of what was replaced */
+};
+
+/* For a unit that has changed nothing, and does nothing else. It holds up the thread. If it fails
+ * after the keyspace's count of changes has gone up, the unit must be undone. */
+MUST_CHECK enum status history_restore(struct history *history, struct restoration *restoration,
+                                       struct error *err);
+
+#endif
