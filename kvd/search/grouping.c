@@ -5,7 +5,7 @@
 
 enum {
     GROUP_OVERHEAD = 128, /* the map's, the allocator's and the list's */
-    MOST_SHORTCUTS = 4096,
+    SHORTCUT_COUNT = 4096,
 };
 
 /* A sum carries the error of its roundings, so the order of the rows hardly ever shows in it. */
@@ -29,8 +29,9 @@ struct grouping {
     const double *key_columns[REQUEST_MAX_COLUMNS];
     VECTOR(struct group *) targets; /* of the matches in hand */
 
-    /* With one key column: the groups of its small whole numbers, or of one source's codes. */
-    VECTOR(struct group *) shortcuts;
+    /* With at most one key column: the groups of its small whole numbers, or of one source's codes.
+     */
+    struct group *shortcuts[SHORTCUT_COUNT];
     uint64_t shortcut_source;
 };
 
@@ -48,7 +49,6 @@ void grouping_destroy(struct grouping *grouping)
     dict_destroy(grouping->by_key, free);
     VECTOR_FREE(&grouping->groups);
     VECTOR_FREE(&grouping->targets);
-    VECTOR_FREE(&grouping->shortcuts);
     buffer_free(&grouping->key);
     free(grouping);
 }
@@ -116,19 +116,25 @@ static struct group *find_group(struct grouping *grouping, const struct matches 
     return group != NULL ? group : add_group(grouping, key);
 }
 
-static struct group *find_by_shortcut(struct grouping *grouping, const struct matches *matches,
-                                      size_t index)
+static void find_by_shortcuts(struct grouping *grouping, const struct matches *matches,
+                              struct group **targets)
 {
-    double number =
-        grouping->request->group_columns.count > 0 ? grouping->key_columns[0][index] : 0;
-    if (!(number >= 0 && number < MOST_SHORTCUTS && number == (int)number))
-        return find_group(grouping, matches, index);
-    size_t slot = (size_t)(int)number;
-    while (grouping->shortcuts.count <= slot)
-        VECTOR_PUSH(&grouping->shortcuts, NULL);
-    if (grouping->shortcuts.items[slot] == NULL)
-        grouping->shortcuts.items[slot] = find_group(grouping, matches, index);
-    return grouping->shortcuts.items[slot];
+    struct group **shortcuts = grouping->shortcuts;
+    if (grouping->shortcut_source != matches->source)
+        memset(shortcuts, 0, sizeof grouping->shortcuts);
+    grouping->shortcut_source = matches->source;
+
+    const double *numbers = grouping->key_columns[0];
+    for (size_t i = 0, count = matches->count; i < count; i++) {
+        double number = numbers != NULL ? numbers[i] : 0;
+        int slot = number >= 0 && number < SHORTCUT_COUNT ? (int)number : 0;
+        if (slot != number)
+            targets[i] = find_group(grouping, matches, i);
+        else if (LIKELY(shortcuts[slot] != NULL))
+            targets[i] = shortcuts[slot];
+        else
+            targets[i] = shortcuts[slot] = find_group(grouping, matches, i);
+    }
 }
 
 static enum status find_targets(struct grouping *grouping, struct matches *matches)
@@ -140,15 +146,13 @@ static enum status find_targets(struct grouping *grouping, struct matches *match
         if (st != STATUS_OK)
             return st;
     }
-    if (grouping->shortcut_source != matches->source)
-        grouping->shortcuts.count = 0;
-    grouping->shortcut_source = matches->source;
-
-    bool has_shortcuts = request->group_columns.count <= 1 && matches->count > 1;
     struct group **targets = VECTOR_RESERVE(&grouping->targets, matches->count);
+    if (request->group_columns.count <= 1 && matches->count > 1) {
+        find_by_shortcuts(grouping, matches, targets);
+        return STATUS_OK;
+    }
     for (size_t i = 0; i < matches->count; i++)
-        targets[i] = has_shortcuts ? find_by_shortcut(grouping, matches, i)
-                                   : find_group(grouping, matches, i);
+        targets[i] = find_group(grouping, matches, i);
     return STATUS_OK;
 }
 
@@ -173,16 +177,18 @@ static enum status reduce(struct grouping *grouping, struct matches *matches, si
 {
     const struct reducer *reducer = &grouping->request->reducers.items[index];
     struct group **targets = grouping->targets.items;
-    if (reducer->kind == REDUCE_COUNT) {
-        for (size_t i = 0; i < matches->count; i++)
+    enum reducer_kind kind = reducer->kind;
+    size_t count = matches->count;
+    if (kind == REDUCE_COUNT) {
+        for (size_t i = 0; i < count; i++)
             targets[i]->accumulators[index].count++;
         return STATUS_OK;
     }
     const double *numbers;
     enum status st = matches_read(matches, reducer->column, &numbers);
-    for (size_t i = 0; st == STATUS_OK && i < matches->count; i++) {
+    for (size_t i = 0; st == STATUS_OK && i < count; i++) {
         if (!isnan(numbers[i]))
-            accumulate(&targets[i]->accumulators[index], reducer->kind, numbers[i]);
+            accumulate(&targets[i]->accumulators[index], kind, numbers[i]);
     }
     return st;
 }

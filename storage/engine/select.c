@@ -211,8 +211,8 @@ static enum status hand_over_found(struct selection *selection)
     enum status st = STATUS_OK;
     for (uint32_t first = 0, end = 0; first < count && st == STATUS_OK && !matches.enough;
          first = end) {
-        while (end < count && rows[end] / ZONE_ROWS == rows[first] / ZONE_ROWS)
-            end++;
+        uint32_t zone_start = rows[first] - rows[first] % ZONE_ROWS;
+        end += bitmap_count_range(selection->sieve.found, zone_start, zone_start + ZONE_ROWS);
         matches.count = end - first;
         st = hand_over(selection, rows + first, &matches);
         if (st == STATUS_OK)

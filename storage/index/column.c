@@ -239,25 +239,41 @@ enum status column_find(struct column *column, struct number_range range,
     return STATUS_OK;
 }
 
-static double number_at(const struct zone *zone, const char *bytes, uint32_t index)
+bool column_holds_codes(const struct column *column, uint32_t row, uint32_t end)
 {
-    if (zone->width == 0)
-        return NAN;
-    if (zone->width == WIDTH_OF_DOUBLES)
-        return double_at(bytes, index);
-    uint32_t distance = distance_at(bytes, zone->width, index);
-    return distance == absent_distance(zone->width) ? NAN : zone->range.min + distance;
+    const struct zone *zone = &column->zones.items[row / ZONE_ROWS];
+    return zone->width != WIDTH_OF_DOUBLES && zone->range.min >= 0 && zone->range.max < end;
+}
+
+static ALWAYS_INLINE void get_distances(const char *bytes, unsigned width,
+                                        struct number_range range, const uint32_t *rows,
+                                        size_t count, double *numbers)
+{
+    uint32_t spread = (uint32_t)(range.max - range.min);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t distance = distance_at(bytes, width, rows[i] % ZONE_ROWS);
+        numbers[i] = distance <= spread ? range.min + distance : NAN;
+    }
 }
 
 enum status column_get(struct column *column, const uint32_t *rows, size_t count, double *numbers,
                        struct error *err)
 {
-    const struct zone zone = column->zones.items[rows[0] / ZONE_ROWS];
-    enum status st = zone.width != 0 ? read_zone(column, &zone, err) : STATUS_OK;
+    const struct zone *zone = &column->zones.items[rows[0] / ZONE_ROWS];
+    enum status st = zone->width != 0 ? read_zone(column, zone, err) : STATUS_OK;
     if (st != STATUS_OK)
         return st;
-    for (size_t i = 0; i < count; i++)
-        numbers[i] = number_at(&zone, column->bytes.data, rows[i] % ZONE_ROWS);
+    const char *bytes = column->bytes.data;
+    if (zone->width == 1) {
+        get_distances(bytes, 1, zone->range, rows, count, numbers);
+    } else if (zone->width == 2) {
+        get_distances(bytes, 2, zone->range, rows, count, numbers);
+    } else if (zone->width == 4) {
+        get_distances(bytes, 4, zone->range, rows, count, numbers);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            numbers[i] = zone->width != 0 ? double_at(bytes, rows[i] % ZONE_ROWS) : NAN;
+    }
     return STATUS_OK;
 }
 

@@ -53,6 +53,9 @@ MUST_CHECK enum status column_find(struct column *column, struct number_range ra
                                    const struct bitmap *candidates, bool all_present,
                                    struct bitmap *found, struct error *err);
 
+/* Whether all that the zone of that row can hold are whole numbers from 0 up to `end`. */
+bool column_holds_codes(const struct column *column, uint32_t row, uint32_t end);
+
 /* The numbers of some rows of one zone. */
 MUST_CHECK enum status column_get(struct column *column, const uint32_t *rows, size_t count,
                                   double *numbers, struct error *err);

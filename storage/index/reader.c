@@ -215,10 +215,8 @@ enum status index_read_cells(struct index_reader *reader, size_t column, const u
     if (st != STATUS_OK || reader->indexer->columns[column] == COLUMN_NUMBER)
         return st;
     st = need_texts(reader, stored, err);
-    for (size_t i = 0; i < count && st == STATUS_OK; i++) {
-        if (numbers[i] < 0 || numbers[i] >= stored->texts.count)
-            st = part_senseless(&reader->source, reader->directory, err);
-    }
+    if (st == STATUS_OK && !column_holds_codes(&stored->numbers, rows[0], stored->texts.count))
+        return part_senseless(&reader->source, reader->directory, err);
     return st;
 }
 
