@@ -5,15 +5,17 @@
 
 #include "storage/read/probe.h"
 
-/* What logs and hidden rows may take, as a share of the file groups. */
-static const double tolerated_backlog[] = {
+/* What hidden and merged rows may take, as a share of the live ones. */
+static const double tolerated_waste[] = {
     [EAGER_BUSY] = 0.75,
     [EAGER_IDLE] = 0.30,
     [EAGER_NEARLY_FULL] = 0.10,
     [EAGER_FULL] = 0.02,
 };
 
-#define BACKLOG_OVERDUE 1.25
+#define WASTE_OVERDUE 1.25
+/* Logs that hide nothing are worth a round of the groups once they are this share of them. */
+#define LOGS_WORTH_A_ROUND 0.30
 #define DEAD_SHARE_OF_GROUP 0.30
 
 enum {
@@ -104,17 +106,21 @@ enum status mor_plan_groups(const struct view_partition *partition, bool with_lo
     return st;
 }
 
-/* Tombstones are small, but what they hide may not be. */
-static uint64_t backlog_bytes(const struct view_partition *partition)
+static bool waste_exceeds(const struct view_partition *partition, double share, uint64_t least)
 {
-    return MAX_OF(partition->logs.totals.file_bytes, partition->totals.dead_bytes);
+    const struct view_totals *totals = &partition->totals;
+    return totals->dead_bytes >= least &&
+           (double)totals->dead_bytes >= share * (double)view_live_bytes(totals);
 }
 
-static bool backlog_exceeds(const struct view_partition *partition, double share, uint64_t least)
+/* New keys waste nothing, so their logs wait for a pause, or until there are too many. */
+static bool logs_are_due(const struct view_partition *partition, const struct plan_terms *terms)
 {
-    uint64_t backlog = backlog_bytes(partition);
-    return backlog >= least &&
-           (double)backlog >= share * (double)partition->rowsets.totals.file_bytes;
+    uint64_t logged = partition->logs.totals.file_bytes;
+    bool is_time = terms->eagerness == EAGER_IDLE || partition->logs.count > LOGS_TOLERATED;
+    return waste_exceeds(partition, tolerated_waste[terms->eagerness], plan_trifle(terms)) ||
+           (is_time && logged >= plan_trifle(terms) &&
+            (double)logged >= LOGS_WORTH_A_ROUND * (double)partition->rowsets.totals.file_bytes);
 }
 
 static enum status plan_mor(const struct view_partition *partition, const struct plan_terms *terms,
@@ -124,13 +130,10 @@ static enum status plan_mor(const struct view_partition *partition, const struct
         return mor_plan_groups(partition, true, 0, terms->segment_size, terms, plan, err);
 
     /* Merging logs with each other is work lost, if they are about to be merged into the groups. */
-    bool crowded = partition->logs.count > LOGS_TOLERATED;
-    enum eagerness eagerness = crowded ? MAX_OF(terms->eagerness, EAGER_IDLE) : terms->eagerness;
-    bool with_logs = backlog_exceeds(partition, tolerated_backlog[eagerness], plan_trifle(terms));
     enum status st = STATUS_OK;
     if (partition->logs.count <= LOGS_OVERDUE)
-        st = mor_plan_groups(partition, with_logs, DEAD_SHARE_OF_GROUP, terms->segment_size, terms,
-                             plan, err);
+        st = mor_plan_groups(partition, logs_are_due(partition, terms), DEAD_SHARE_OF_GROUP,
+                             terms->segment_size, terms, plan, err);
     if (st == STATUS_OK && plan->kind == PLAN_NONE)
         plan_tier(partition, RUN_LOG, LOGS_TOLERATED, terms, plan);
     return st;
@@ -139,7 +142,7 @@ static enum status plan_mor(const struct view_partition *partition, const struct
 static bool is_overdue(const struct view_partition *partition, const struct plan_terms *terms)
 {
     return partition->logs.count > LOGS_OVERDUE ||
-           backlog_exceeds(partition, BACKLOG_OVERDUE, 8 * (uint64_t)terms->segment_size);
+           waste_exceeds(partition, WASTE_OVERDUE, 8 * (uint64_t)terms->segment_size);
 }
 
 static uint64_t unconverted_bytes(const struct view_partition *partition)
