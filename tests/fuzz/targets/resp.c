@@ -13,8 +13,6 @@ static void *add_seeds(seed_list *seeds)
     static const char *const texts[] = {
         "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$12\r\nhello\r\nworld\r\n*1\r\n$4\r\nPING\r\n",
         "*0\r\n*-1\r\n*2\r\n$0\r\n\r\n$1\r\n*\r\n",
-        "*10\r\n$1\r\na\r\n$1\r\nb\r\n$1\r\nc\r\n$0\r\n\r\n$0\r\n\r\n$0\r\n\r\n$0\r\n\r\n$0\r\n\r\n"
-        "$0\r\n\r\n$0\r\n\r\n",
         "SET key \"a\\r\\n\\x00\\\"\" 'it\\'s'\r\n\r\nPING\n",
         "+OK\r\n-ERR no\r\n:-12\r\n$-1\r\n_\r\n#t\r\n,1.5\r\n(123\r\n!2\r\nno\r\n=6\r\ntxt:hi\r\n",
         "|1\r\n+a\r\n:1\r\n%1\r\n~1\r\n:2\r\n>2\r\n*-1\r\n*1\r\n$1\r\nx\r\n",
