@@ -161,7 +161,7 @@ void client_count_memory(struct client *client)
     client->clients->memory += memory - client->memory;
     client->memory = memory;
 
-    size_t reply_memory = client_is_evictable(client) ? client_unsent(client) : 0;
+    size_t reply_memory = client_is_evictable(client) ? client->reply.out.size : 0;
     client->clients->reply_memory += reply_memory - client->reply_memory;
     client->reply_memory = reply_memory;
 }

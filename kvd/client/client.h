@@ -103,7 +103,7 @@ struct client {
     uint64_t bytes_in, bytes_out, command_count;
     struct pace pace;
     size_t memory;          /* as last counted */
-    size_t reply_memory;    /* the part of that which is unsent, if it can be evicted */
+    size_t reply_memory;    /* the part of that which is replies, if it can be evicted */
     size_t extra_memory;    /* that modules hold for it, such as queued commands */
     size_t interest_memory; /* of its subscriptions, watched keys and tracked prefixes */
 

@@ -11,6 +11,10 @@
 #include "kvd/config/table.h"
 #include "tests/fuzz/target.h"
 
+enum {
+    SHORT_INPUT_SIZE = 8
+};
+
 static void add_setting(void *context, struct slice name, struct slice value)
 {
     const struct setting *setting = setting_find(name);
@@ -63,19 +67,28 @@ static void set_and_read_back(struct config *config, struct slice name, struct s
     buffer_free(&again);
 }
 
-/* False if a line is an `include`, which would have the fuzzer read the machine's files. */
+/* An `include` would have the fuzzer read the machine's files. And the search for the name nearest
+ * to an unknown one is slow, so only short inputs get to it. */
+static bool is_fit_to_load(struct slice name, struct slice text)
+{
+    return !slice_is(name, "include") &&
+           (setting_find(name) != NULL || text.size < SHORT_INPUT_SIZE);
+}
+
+/* Returns whether all are fit to load. */
 static bool set_each_line(struct config *config, struct slice text)
 {
     struct line_words line = {0};
-    bool includes = false;
-    for (struct source_line source; source_next_line(&text, &source);) {
+    bool fit = true;
+    struct slice rest = text;
+    for (struct source_line source; source_next_line(&rest, &source);) {
         (void)line_words_split(&line, source.text);
-        includes |= line.words.count > 0 && slice_is(line.words.items[0], "include");
+        fit &= line.words.count == 0 || is_fit_to_load(line.words.items[0], text);
         if (line.words.count > 1)
             set_and_read_back(config, line.words.items[0], line.words.items[1]);
     }
     line_words_free(&line);
-    return !includes;
+    return fit;
 }
 
 static bool load(struct config *config, struct slice text)
