@@ -120,6 +120,7 @@ static void run_with(struct session *session, enum read_method method, const cha
     struct error err;
     session->fs.read = read_uncached;
     session->waiter.wake = ignore_wake;
+    session->owner.clock = &session->now;
     if (owner_open(&session->owner, options, &err) != STATUS_OK) {
         print_message("%s\n", err.message);
         assert_non_null(strstr(err.message, "could not set up io_uring"));
