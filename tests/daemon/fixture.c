@@ -104,5 +104,6 @@ void queue_line(struct connection *connection, const char *format, ...)
 void take_reply(struct connection *connection, struct value *reply)
 {
     assert_int_equal(connection_receive(connection, REPLY_PATIENCE_MS, reply), RECEIPT_REPLY);
-    assert_int_not_equal(reply->type, VALUE_ERROR);
+    if (reply->type == VALUE_ERROR)
+        fail_msg("%s", reply->text.data);
 }

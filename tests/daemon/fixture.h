@@ -19,6 +19,11 @@ int fixture_tear_down(void **state);
 
 #define daemon_test(test) cmocka_unit_test_setup_teardown(test, fixture_set_up, fixture_tear_down)
 
+/* Flags that put the keys which start with "mow:", "mor:", "cow:" and "delta:" in those modes. */
+#define KEYSPACE_OF_EACH_MODE                                                            \
+    "--keyspace mow db 0 prefix mow: mode mow --keyspace mor db 0 prefix mor: mode mor " \
+    "--keyspace cow db 0 prefix cow: mode cow --keyspace delta db 0 prefix delta: mode delta"
+
 /* `flags` are quoted as for redis-cli. */
 void fixture_start(struct fixture *fixture, const char *flags);
 
