@@ -24,11 +24,18 @@ static size_t cache_share(const struct history *history)
     return MIN_OF(all / MAX_OF(history->past_count, 1U), LARGEST_PAST_CACHE);
 }
 
+static void end_borrowing(struct past *past)
+{
+    enum status released = keyspace_end_command(&past->keyspace);
+    (void)released; /* it has no changes to write out */
+}
+
+/* Each is trimmed at once, as one that nobody reads would otherwise keep what it has. */
 static void share_out_cache(struct history *history)
 {
     LIST_FOR_EACH (at, &history->pasts) {
-        struct keyspace *keyspace = &past_in(at)->keyspace;
-        store_set_cache_limit(keyspace->store, cache_share(history));
+        store_set_cache_limit(past_in(at)->keyspace.store, cache_share(history));
+        end_borrowing(past_in(at));
     }
 }
 
@@ -108,8 +115,7 @@ void past_end_reading(struct past *past)
     store_set_waiter(keyspace->store, NULL);
     if (keyspace_error(keyspace)->status != STATUS_OK)
         *keyspace_error(keyspace->present) = *keyspace_error(keyspace);
-    enum status released = keyspace_end_command(keyspace);
-    (void)released; /* it has no changes to write out */
+    end_borrowing(past);
 }
 
 /* ---- Clients ---- */
