@@ -17,17 +17,18 @@ static enum status find_end(struct call *call, struct slice arg, struct end *end
     if (!arg_version(call, arg, &moment))
         return STATUS_INVALID;
     struct version_info version;
-    struct catalog catalog = {0};
     struct error err;
-    enum status st = store_find_version(call->keyspace->store, moment, &version, &err);
-    if (st == STATUS_OK)
-        st = catalog_decode(&catalog, version.catalog, &err);
+    if (store_find_version(call->keyspace->store, moment, &version, &err) != STATUS_OK)
+        return call_fail_history(call, &err);
+
+    struct catalog catalog;
+    enum status st = catalog_decode(&catalog, version.catalog, keyspace_error(call->keyspace));
     size_t index = (size_t)call->db->index;
     *end = (struct end){.version = moment.version, .has_table = index < catalog.tables.count};
     if (end->has_table)
         end->table = catalog.tables.items[index];
     catalog_free(&catalog);
-    return st == STATUS_OK ? st : call_fail_history(call, &err);
+    return st;
 }
 
 struct listing {
@@ -62,8 +63,8 @@ COMMAND(cmd_changes, "kvd.changes", .arity = -4, .flags = CMD_READONLY, .acl = A
     if (!arg_cursor(call, call->argv[3], &cursor) ||
         !arg_scan_options(call, 4, SCAN_PLAIN, &listing.options))
         return STATUS_INVALID;
-    struct end from;
-    struct end to;
+    struct end from = {0};
+    struct end to = {0};
     enum status st = find_end(call, call->argv[1], &from);
     if (st == STATUS_OK)
         st = find_end(call, call->argv[2], &to);
