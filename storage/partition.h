@@ -42,7 +42,7 @@ struct partition_stats {
 
 struct partition_stats table_partition_stats(const struct table *table, size_t index);
 
-/* As table_count_then(). It is exact once the partition has been committed. */
+/* As table_count_then(). */
 void table_count_partition_then(struct table *table, size_t index, struct store_watch *watch);
 
 /* As store_compact_then(), for this partition and the pages. */

@@ -20,7 +20,7 @@ struct table;
 /* The table with this id. One that was never written is empty. The store owns it. */
 struct table *table_open(struct store *store, uint32_t id);
 
-/* An empty table with an id never used before. */
+/* An empty table with a new id. Ids come round again only after 2^31 tables. */
 struct table *table_create(struct store *store);
 
 /* Returns at once. The next commit frees the table's files and the pages that its rows own. */

@@ -56,8 +56,11 @@ static inline uint64_t plan_trifle(const struct plan_terms *terms)
 
 static inline bool segment_is_damaged(const struct view_segment *stored)
 {
-    return atomic_load(&stored->segment->damaged);
+    return atomic_load(&stored->segment->damaged) || atomic_load(&stored->segment->unreadable);
 }
+
+/* Has compaction leave the segment alone if `st`, from reading it, is a failure. Returns `st`. */
+enum status blame_segment(const struct segment *segment, enum status st);
 
 bool run_is_damaged(const struct view_run *run);
 

@@ -97,8 +97,7 @@ enum status plan_absorbing(const struct view_partition *partition, struct view_r
         struct digest digest;
         array_reader_start(&reader, first->segment, first->segment->digests);
         st = read_digest(&reader, bitmap_first_absent(first->dead), &digest, err);
-        if (st == STATUS_DAMAGED)
-            atomic_store(&first->segment->damaged, true);
+        blame_segment(first->segment, st);
         if (st == STATUS_OK && digest_less(digest, lowest))
             lowest = digest;
         found = true;

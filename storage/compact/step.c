@@ -23,14 +23,6 @@ struct copying {
     struct error *err;
 };
 
-static enum status blame(const struct segment *segment, enum status st)
-{
-    /* The flag is the one thing about a segment that any holder may change. */
-    if (st == STATUS_DAMAGED && segment != NULL)
-        atomic_store(&((struct segment *)segment)->damaged, true);
-    return st;
-}
-
 /* ---- Outputs ---- */
 
 static struct run_label label_for(const struct plan *plan, uint32_t partition)
@@ -87,7 +79,7 @@ static enum status advance(struct copying *copying, bool stays)
     if (stays)
         bitmap_add(step->moved.items[head->mark].passed, head->row);
     enum status st = merge_advance(&copying->merge, copying->err);
-    return st == STATUS_OK ? st : blame(copying->merge.failed->segment, st);
+    return st == STATUS_OK ? st : blame_segment(copying->merge.failed->segment, st);
 }
 
 static enum status read_first(struct copying *copying, struct row *row)
@@ -95,7 +87,7 @@ static enum status read_first(struct copying *copying, struct row *row)
     struct merge_head *head = merge_first(&copying->merge);
     enum status st = row_reader_get(&head->rows, head->row, row, copying->err);
     if (st != STATUS_OK)
-        return blame(head->segment->segment, st);
+        return blame_segment(head->segment->segment, st);
     size_t size = row->key.size + row->payload.size;
     copying->bytes_read += size;
     atomic_fetch_add_explicit(copying->step->bytes_copied, size, memory_order_relaxed);
@@ -108,8 +100,8 @@ static enum status write_first(struct copying *copying, struct row *row, uint32_
     struct segment_writer *writer = output_for(copying, partition)->writer;
     enum status st = patcher_apply(&copying->patcher, head->segment, head->row, row, copying->err);
     if (st != STATUS_OK) {
-        blame(copying->patcher.failed->segment, st);
-        return blame(head->segment->segment, st);
+        blame_segment(copying->patcher.failed->segment, st);
+        return blame_segment(head->segment->segment, st);
     }
     if (copying->patcher.record_count > 0)
         return segment_writer_add(writer, head->digest, row, copying->err);
@@ -212,7 +204,7 @@ static enum status open_sources(struct copying *copying)
     copying->merge.range = plan->range;
     copying->merge.only = plan->sources.count > 0 ? &plan->sources : NULL;
     enum status st = merge_add(&copying->merge, runs, copying->err);
-    return st == STATUS_OK ? st : blame(copying->merge.failed->segment, st);
+    return st == STATUS_OK ? st : blame_segment(copying->merge.failed->segment, st);
 }
 
 static void move_plan_on(struct copying *copying)

@@ -4,12 +4,14 @@
 #include "storage/engine/flusher.h"
 
 enum {
-    RETRY_INTERVAL_MS = 5000
+    RETRY_INTERVAL_MS = 5000,
+    SECOND_CHANCE_MS = 60 * 1000,
 };
 
 struct compactor {
     struct store *store;
     int64_t retry_at;
+    int64_t second_chance_at; /* for segments that were unreadable */
     bool running;
 
     /* What it last found nothing to do in. */
@@ -102,6 +104,15 @@ static void install(struct job *job)
 
 /* ---- On the command thread ---- */
 
+static bool has_unreadable(const struct view *view)
+{
+    for (size_t i = 0; i < view->segment_count; i++) {
+        if (atomic_load(&view->segments[i].segment->unreadable))
+            return true;
+    }
+    return false;
+}
+
 static void end_step(struct job *job)
 {
     struct compactor *compactor = compactor_of(job);
@@ -111,6 +122,8 @@ static void end_step(struct job *job)
     uint64_t base_revision = compactor->base->version->revision;
     store_retire_view(store, compactor->base);
 
+    if (compactor->second_chance_at == INT64_MAX && has_unreadable(store->view))
+        compactor->second_chance_at = store->now + SECOND_CHANCE_MS;
     if (compactor->result != NULL) {
         store->counters.compactions++;
         store_swap_view(store, compactor->result);
@@ -177,6 +190,15 @@ static bool step_is_due(const struct compactor *compactor, enum eagerness eagern
     return !settled && store->now >= compactor->retry_at;
 }
 
+static void give_second_chances(struct compactor *compactor)
+{
+    const struct store *store = compactor->store;
+    for (size_t i = 0; i < store->view->segment_count; i++)
+        atomic_store(&store->view->segments[i].segment->unreadable, false);
+    compactor->second_chance_at = INT64_MAX;
+    compactor->settled_revision = UINT64_MAX;
+}
+
 void compactor_maintain(struct store *store)
 {
     struct compactor *compactor = store->compactor;
@@ -186,8 +208,11 @@ void compactor_maintain(struct store *store)
         move_watches(&compactor->in_run, &compactor->awaiting_run);
         compactor->terms.horizon = store->view->version->facts.next_segment_id;
         compactor->scope = compactor->awaited_scope;
+        compactor->second_chance_at = INT64_MIN;
         compactor->plan.kind = PLAN_NONE;
     }
+    if (store->now >= compactor->second_chance_at)
+        give_second_chances(compactor);
     enum eagerness eagerness = eagerness_of(store);
     if (!step_is_due(compactor, eagerness))
         return;

@@ -134,10 +134,12 @@ uint64_t table_count_cost(const struct table *table)
 struct count_job {
     struct job job;
     struct store *store;
+    struct link link; /* in the store's queue */
     struct link watches;
     struct view *view;
     uint32_t table;
-    size_t partition;
+    partition_list partitions;
+    size_t partition; /* among those */
     bool must_count_stored;
     struct count_gain stored, added, replaced;
     digest_list replacing;
@@ -157,8 +159,47 @@ static void run_count(struct job *job)
     if (count->partition == WHOLE_TABLE)
         count->status = census_of_table(table, closing, &count->stored, &count->error);
     else
-        count->status = census_of_partition(count->view, table, count->partition, closing,
-                                            &count->stored, &count->error);
+        count->status =
+            census_of_partition(count->view, table, &count->partitions, count->partition, closing,
+                                &count->stored, &count->error);
+}
+
+static struct count_job *count_of(struct link *link)
+{
+    return CONTAINER_OF(link, struct count_job, link);
+}
+
+static void free_count(struct count_job *count)
+{
+    link_remove(&count->link);
+    store_retire_view(count->store, count->view);
+    store_end_read(count->store);
+    partitions_free(&count->partitions);
+    VECTOR_FREE(&count->replacing);
+    free(count);
+}
+
+/* One runs at a time, so that those who have gone cost nothing, and the rest share what it finds.
+ */
+static void start_next_count(struct store *root, const struct count_job *ended)
+{
+    LIST_FOR_EACH (at, &root->counts) {
+        struct count_job *count = count_of(at);
+        if (count == ended)
+            continue;
+        if (!link_is_linked(&count->watches)) {
+            free_count(count);
+            continue;
+        }
+        if (ended->status == STATUS_OK && ended->partition == WHOLE_TABLE &&
+            count->partition == WHOLE_TABLE && count->table == ended->table &&
+            count->view->version->facts.number == ended->view->version->facts.number) {
+            count->stored = ended->stored;
+            count->must_count_stored = false;
+        }
+    }
+    if (ended->link.next != &root->counts)
+        workers_submit(root->workers, LANE_QUERY, &count_of(ended->link.next)->job);
 }
 
 static void end_count(struct job *job)
@@ -173,10 +214,16 @@ static void end_count(struct job *job)
         CONTAINER_OF(at, struct store_watch, link)->result =
             (uint64_t)(count->stored.rows + count->added.rows - count->replaced.rows);
     finish_watches(&count->watches, count->status == STATUS_OK ? NULL : &count->error);
-    store_retire_view(count->store, count->view);
-    store_end_read(count->store);
-    VECTOR_FREE(&count->replacing);
-    free(count);
+    start_next_count(store_root(count->store), count);
+    free_count(count);
+}
+
+static void queue_count(struct count_job *count)
+{
+    struct store *root = store_root(count->store);
+    if (!link_is_linked(&root->counts))
+        workers_submit(root->workers, LANE_QUERY, &count->job);
+    link_append(&root->counts, &count->link);
 }
 
 static struct count_job *create_count(struct table *table, size_t partition,
@@ -205,7 +252,7 @@ void table_count_then(struct table *table, struct store_watch *watch)
     count->added = add_changes(count->added, table);
     LIST_FOR_EACH (at, &table->changes)
         append_unsettled(&count->replacing, changes_of(at));
-    workers_submit(count->store->workers, LANE_QUERY, &count->job);
+    queue_count(count);
 }
 
 void table_count_partition_then(struct table *table, size_t index, struct store_watch *watch)
@@ -214,13 +261,9 @@ void table_count_partition_then(struct table *table, size_t index, struct store_
         table_count_then(table, watch);
         return;
     }
-    const struct view_table *stored = view_find_table(table->store->view, table->id);
-    const struct partition *partition =
-        partitions_find(&table->store->view->version->partitions, table->id,
-                        buffer_slice(&table->partitions.items[index].prefix));
-    struct count_job *count = create_count(
-        table, partition != NULL ? (size_t)(partition - stored->definitions) : 0, watch);
-    count->must_count_stored = partition != NULL;
+    struct count_job *count = create_count(table, index, watch);
+    partitions_add_all(&count->partitions, &table->partitions);
+    count->must_count_stored = table->stored != NULL;
     LIST_FOR_EACH (at, &table->changes) {
         const cached_row_list *rows = &changes_of(at)->rows;
         for (size_t i = 0; i < rows->count; i++) {
@@ -228,11 +271,10 @@ void table_count_partition_then(struct table *table, size_t index, struct store_
             if (!row->indexed || table_partition_of(table, cached_row_view(row).key) != index)
                 continue;
             count->added.rows += row->tag != 0;
-            if (partition != NULL)
-                VECTOR_PUSH(&count->replacing, numbered_digest_of(cached_row_digest(row), 0));
+            VECTOR_PUSH(&count->replacing, numbered_digest_of(cached_row_digest(row), 0));
         }
     }
-    workers_submit(count->store->workers, LANE_QUERY, &count->job);
+    queue_count(count);
 }
 
 /* ---- Estimating ---- */

@@ -82,6 +82,7 @@ static struct due_progress load_segment(struct due_loader *loader,
 {
     struct segment *segment = stored->segment;
     struct due_progress progress = {segment, segment->due_taken, INT64_MAX};
+    size_t rows_before = loader->rows.count;
     struct array_reader items = {0};
     struct row_reader rows = {0};
     array_reader_start(&items, segment, segment->due);
@@ -96,6 +97,9 @@ static struct due_progress load_segment(struct due_loader *loader,
             progress.next_due = item.due;
             break;
         }
+        /* What was passed over need not be read again, even if this load is thrown away. */
+        if (loader->rows.count == rows_before)
+            segment->due_taken = progress.taken;
         struct row row;
         loader->items_read++;
         if (row_reader_get(&rows, item.row, &row, &loader->trouble) == STATUS_OK &&
@@ -136,21 +140,30 @@ static void unload(struct due_loader *loader)
     buffer_reset(&loader->bytes, 0);
 }
 
+/* Compaction changes no row, but the due lists of its new segments are still to be read. */
+static void follow_version(struct due_loader *loader)
+{
+    if (loader->view == NULL || loader->view == loader->store->view)
+        return;
+    if (loader->view->version->facts.number != store_version(loader->store))
+        unload(loader);
+    loader->due_after_these = loader->store->view->first_due;
+}
+
 static void take_loaded_rows(struct job *job)
 {
     struct due_loader *loader = CONTAINER_OF(job, struct due_loader, job);
     loader->running = false;
     if (loader->trouble.status != STATUS_OK)
         store_report(loader->store, &loader->trouble);
-    if (loader->view != loader->store->view)
-        unload(loader);
+    follow_version(loader);
 }
 
 void due_loader_follow_view(struct due_loader *loader)
 {
     loader->next_due = loader->store->view->first_due;
     if (!loader->running)
-        unload(loader);
+        follow_version(loader);
 }
 
 void due_loader_rewind(struct due_loader *loader)

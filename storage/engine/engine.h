@@ -89,6 +89,8 @@ struct store {
     struct compactor *compactor; /* compactor.c */
     struct due_loader *due;      /* due.c */
 
+    struct link counts; /* counts.c: those in the background; the first is running */
+
     /* retention.c */
     bool has_retention;
     int64_t retention_ms;

@@ -19,6 +19,7 @@ enum {
 
     FREE_DISK_INTERVAL_MS = 200,
     RETRY_INTERVAL_MS = 1000,
+    SHEDDING_REPORT_INTERVAL_MS = 60 * 1000,
     CLEANUPS_PER_TURN = 2048,
 };
 
@@ -47,6 +48,7 @@ struct flusher {
     bool failing;
     struct error failure;
     int64_t retry_at;
+    int64_t next_shedding_report;
 
     /* The job's while it runs. */
     struct job job;
@@ -223,11 +225,12 @@ static void demote_frozen(struct flusher *flusher)
 
 static void report_shedding(struct flusher *flusher)
 {
+    if (flusher->store->now < flusher->next_shedding_report)
+        return;
+    flusher->next_shedding_report = flusher->store->now + SHEDDING_REPORT_INTERVAL_MS;
     struct error news;
     error_format(&news, STATUS_NO_SPACE,
-                 "disk or memory is running short, so the oldest history was dropped early: %zu "
-                 "versions without a name",
-                 flusher->versions_shed);
+                 "disk or memory is running short, so the oldest history is being dropped early");
     store_report(flusher->store, &news);
 }
 
@@ -508,7 +511,9 @@ bool store_admits_writes(const struct store *store)
         if (store->open->bytes > size / 8 + size / FLUSH_PROGRESS_DONE * progress)
             return false;
     }
-    return !store->volume_is_full && !compactor_holds_back_writers(store);
+    /* Commits that nobody waits for can freeze many small batches. */
+    return store->cache.unflushed_bytes <= 2 * size + size / 2 && !store->volume_is_full &&
+           !compactor_holds_back_writers(store);
 }
 
 const struct error *store_flush_failure(const struct store *store)

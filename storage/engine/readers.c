@@ -7,12 +7,13 @@ enum {
     OPEN_ATTEMPTS = 8
 };
 
-static struct store *open_reader(struct store *store, struct version *version, size_t cache_limit)
+static struct store *open_reader(struct store *store, struct version *version,
+                                 const struct view *similar, size_t cache_limit)
 {
     struct store *reader = store_create(cache_limit);
     reader->parent = store_root(store);
     struct version *alone = version_alone(version);
-    struct view *view = view_open(alone);
+    struct view *view = view_open_like(alone, similar);
     store_start_from(reader, view);
     view_unref(view);
     version_unref(alone);
@@ -21,12 +22,12 @@ static struct store *open_reader(struct store *store, struct version *version, s
 
 struct store *store_open_reader(struct store *store, size_t cache_limit)
 {
-    return open_reader(store, store->view->version, cache_limit);
+    return open_reader(store, store->view->version, store->view, cache_limit);
 }
 
 struct store *store_open_version(struct store *store, uint64_t number, size_t cache_limit)
 {
-    struct store *reader = open_reader(store, store_kept_version(store, number), cache_limit);
+    struct store *reader = open_reader(store, store_kept_version(store, number), NULL, cache_limit);
     reader->workers = store->workers;
     reader->reads = store->reads;
     return reader;

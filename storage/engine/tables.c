@@ -49,7 +49,12 @@ struct table *table_open(struct store *store, uint32_t id)
 
 struct table *table_create(struct store *store)
 {
-    return add_table(store, store->next_table_id++);
+    uint32_t id;
+    do {
+        id = store->next_table_id;
+        store->next_table_id = id % (LEDGER_BIT - 1) + 1;
+    } while (view_find_table(store->view, id) != NULL || table_with_id(store, id) != NULL);
+    return add_table(store, id);
 }
 
 uint32_t table_id(const struct table *table)

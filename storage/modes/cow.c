@@ -7,6 +7,7 @@
  */
 #include "storage/compact/step.h"
 #include "storage/modes/mor.h"
+#include "storage/work/stopping.h"
 
 #define LOGGING_SHARE 0.1
 
@@ -41,8 +42,8 @@ static enum status rewrite_group(struct partition_flush *flush, const struct vie
     flush->flush->bytes_written += step_bytes_written(&step);
     if (st == STATUS_OK)
         st = step_install(&step, logged, flush->draft, err);
-    else if (st == STATUS_DAMAGED)
-        st = STATUS_OK; /* the log keeps these rows */
+    else
+        st = check_stopping(step.stopping, err); /* the log keeps these rows */
     step_clear(&step);
     return st;
 }
@@ -50,7 +51,7 @@ static enum status rewrite_group(struct partition_flush *flush, const struct vie
 static enum status rewrite_groups(struct partition_flush *flush, struct error *err)
 {
     const struct partition *definition = flush->partition->definition;
-    struct view *logged = view_of_draft(flush->draft);
+    struct view *logged = view_of_draft(flush->draft, flush->base);
     const struct view_partition *partition =
         view_find_partition(logged, definition->table, definition->id);
     const digest_list *order = &flush->order;

@@ -88,6 +88,7 @@ static enum status flush_table(struct flush_run *run, const struct table_flush *
         struct partition_flush *flush = &flushes[i];
         flush->flush = run->flush;
         flush->draft = run->draft;
+        flush->base = run->base;
         flush->partition = &table->partitions[i];
         flush->rows = changes->rows->items;
         flush->patchable_values = table->id == PAGES_TABLE ? &run->patchable_values : NULL;
@@ -172,7 +173,7 @@ enum status flush_to_draft(struct flush *flush, const struct view *base, struct 
     for (size_t i = 0; i < flush->dropped_tables.count; i++)
         drop_table(&run, base, flush->dropped_tables.items[i]);
     version_repartition(draft, flush->partitions);
-    run.base = view_of_draft(draft);
+    run.base = view_of_draft(draft, base);
 
     /* Pages go last: only the other tables can tell which of them are still wanted. */
     const struct table_flush *pages = NULL;

@@ -3,7 +3,9 @@
 #include "storage/modes/mode.h"
 
 enum {
-    LOGS_TOLERATED = 16 /* between two kept versions */
+    /* Between two kept versions. */
+    LOGS_TOLERATED = 16,
+    LOGS_OVERDUE = 32,
 };
 
 static enum status write_keys(const struct partition_flush *flush, segment_list *written,
@@ -71,11 +73,12 @@ static enum status plan_ledger(const struct view_partition *ledger, const struct
     return STATUS_OK;
 }
 
-static bool is_never_overdue(const struct view_partition *ledger, const struct plan_terms *terms)
+static bool is_overdue(const struct view_partition *ledger, const struct plan_terms *terms)
 {
-    (void)ledger;
-    (void)terms;
-    return false;
+    const struct history *history = terms->history;
+    size_t kept = history->past.count;
+    uint64_t from = kept > 0 ? history->past.items[kept - 1].version->facts.number : 0;
+    return ledger_between(ledger, from, UINT64_MAX).count > LOGS_OVERDUE;
 }
 
-const struct mode ledger_mode = {.plan = plan_ledger, .is_overdue = is_never_overdue};
+const struct mode ledger_mode = {.plan = plan_ledger, .is_overdue = is_overdue};

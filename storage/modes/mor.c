@@ -75,7 +75,8 @@ static struct count_gain estimate_gain(const struct partition_flush *flush,
 enum status mor_append_log(struct partition_flush *flush, double done, struct error *err)
 {
     const struct partition *definition = flush->partition->definition;
-    struct view *changed = retire_replaced_owners(flush) ? view_of_draft(flush->draft) : NULL;
+    struct view *changed =
+        retire_replaced_owners(flush) ? view_of_draft(flush->draft, flush->base) : NULL;
     struct count_gain gain = estimate_gain(
         flush, changed != NULL ? view_find_partition(changed, definition->table, definition->id)
                                : flush->partition);

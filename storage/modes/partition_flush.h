@@ -7,7 +7,8 @@
 struct partition_flush {
     struct flush *flush;
     struct version *draft;
-    const struct view_partition *partition; /* as it was before the flush wrote anything */
+    const struct view *base;                /* the draft, before the flush wrote anything */
+    const struct view_partition *partition; /* there */
     struct cached_row *const *rows;
     digest_list order; /* sorted, and numbered by their places in `rows` */
 

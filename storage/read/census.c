@@ -74,8 +74,8 @@ enum status census_of_table(const struct view_table *table, const atomic_bool *s
 }
 
 struct sorting {
-    const struct view_table *table;
-    const struct view_partition *wanted;
+    const partition_list *partitions;
+    size_t wanted;
     const atomic_bool *stopping;
     struct count_gain *count;
     struct error *err;
@@ -85,22 +85,34 @@ static enum status count_if_wanted(void *context, struct digest digest, const st
 {
     (void)digest;
     const struct sorting *sorting = context;
-    if (view_partition_of(sorting->table, row->key) == sorting->wanted) {
+    if (partition_of_key(sorting->partitions->items, sorting->partitions->count, row->key) ==
+        sorting->wanted) {
         sorting->count->rows++;
         sorting->count->expiring += row_expires(row->tag, row->due);
     }
     return check_stopping(sorting->stopping, sorting->err);
 }
 
+static bool has_prefixes_of(const struct view_table *table, const partition_list *partitions)
+{
+    bool same = table->partition_count == partitions->count;
+    for (size_t i = 0; same && i < partitions->count; i++)
+        same = slice_equal(buffer_slice(&table->definitions[i].prefix),
+                           buffer_slice(&partitions->items[i].prefix));
+    return same;
+}
+
 enum status census_of_partition(const struct view *view, const struct view_table *table,
-                                size_t index, const atomic_bool *stopping, struct count_gain *count,
+                                const partition_list *partitions, size_t index,
+                                const atomic_bool *stopping, struct count_gain *count,
                                 struct error *err)
 {
-    struct sorting sorting = {table, &table->partitions[index], stopping, count, err};
+    bool is_current = has_prefixes_of(table, partitions);
+    struct sorting sorting = {partitions, index, stopping, count, err};
     struct walk walk = {&view->version->facts.secret, count_if_wanted, .context = &sorting};
     enum status st = STATUS_OK;
     for (size_t i = 0; i < table->partition_count && st == STATUS_OK; i++) {
-        if (table->definitions[i].has_strays)
+        if (!is_current || table->definitions[i].has_strays)
             st = walk_partition(&walk, &table->partitions[i], ALL_DIGESTS, err);
         else if (i == index)
             st = count_stored(&table->partitions[i], stopping, count, err);

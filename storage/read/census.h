@@ -10,10 +10,12 @@
 MUST_CHECK enum status census_of_table(const struct view_table *table, const atomic_bool *stopping,
                                        struct count_gain *count, struct error *err);
 
-/* The keys that belong in the table's partition at `index`, wherever they are. */
+/* The keys that belong in the partition at `index` of `partitions`, wherever they are. Those are
+ * the table's as they are to be, which the view may not have yet. */
 MUST_CHECK enum status census_of_partition(const struct view *view, const struct view_table *table,
-                                           size_t index, const atomic_bool *stopping,
-                                           struct count_gain *count, struct error *err);
+                                           const partition_list *partitions, size_t index,
+                                           const atomic_bool *stopping, struct count_gain *count,
+                                           struct error *err);
 
 /* The keys that have these digests, which are sorted, and are used up. */
 MUST_CHECK enum status census_of_digests(const struct view_table *table, digest_list *digests,

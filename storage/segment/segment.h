@@ -55,7 +55,8 @@ struct segment {
 
     atomic_uint references;
     atomic_uint listings;
-    atomic_bool damaged; /* compaction could not read it, and leaves it alone */
+    atomic_bool damaged;    /* compaction leaves it alone for good, */
+    atomic_bool unreadable; /* or for a while, after an error that may pass */
 
     /* How far the due list has been acted on. Only one thread at a time uses these. */
     uint32_t due_taken;

@@ -21,6 +21,7 @@ struct delete_layer {
     struct deletes *deletes;
     struct delete_layer *below;
     uint64_t version;
+    size_t depth; /* of the chain that it heads */
     struct bitmap *rows;
 
     bool was_taken;
@@ -62,12 +63,15 @@ void deletes_unpin(struct deletes *deletes, uint64_t version)
     pthread_mutex_unlock(&deletes->lock);
 }
 
-/* The newest pinned version before `version`, or 0. */
-static uint64_t newest_pin_before(struct deletes *deletes, uint64_t version)
+/* The layers above this version are to be folded into a new one on top of `below`. */
+static uint64_t fold_down_to(struct deletes *deletes, const struct delete_layer *below,
+                             uint64_t version)
 {
     uint64_t newest = 0;
     pthread_mutex_lock(&deletes->lock);
-    for (size_t i = 0; i < deletes->pinned.count; i++) {
+    /* While pins come and go the newest is always near, and layers would pile up beneath it. */
+    bool is_mostly_unpinned = below != NULL && below->depth > 2 * deletes->pinned.count + 4;
+    for (size_t i = 0; i < deletes->pinned.count && !is_mostly_unpinned; i++) {
         if (deletes->pinned.items[i] < version)
             newest = MAX_OF(newest, deletes->pinned.items[i]);
     }
@@ -78,7 +82,7 @@ static uint64_t newest_pin_before(struct deletes *deletes, uint64_t version)
 struct delete_layer *delete_layer_add(struct deletes *deletes, struct delete_layer *below,
                                       uint64_t version, struct bitmap *rows)
 {
-    uint64_t pin = newest_pin_before(deletes, version);
+    uint64_t pin = fold_down_to(deletes, below, version);
     for (; below != NULL && below->version > pin; below = below->below)
         bitmap_add_all(rows, below->rows);
     bitmap_pack(rows);
@@ -88,6 +92,7 @@ struct delete_layer *delete_layer_add(struct deletes *deletes, struct delete_lay
     layer->deletes = deletes;
     layer->below = delete_layer_ref(below);
     layer->version = version;
+    layer->depth = below != NULL ? below->depth + 1 : 1;
     layer->rows = rows;
     link_init(&layer->lru_link);
     return layer;

@@ -1,7 +1,7 @@
 #include "storage/version/keeping.h"
 
 enum {
-    /* A shortage takes this fraction of the versions at a time. */
+    /* A shortage takes this fraction of the versions at a time, and more than a flush adds. */
     VERSIONS_PER_SHED = 8
 };
 
@@ -41,7 +41,7 @@ static void note_commit(struct version *draft)
 static size_t forget_old(const struct keeping *keeping, struct version *draft)
 {
     size_t shed = 0;
-    size_t to_shed = keeping->is_short ? history_of(draft)->past.count / VERSIONS_PER_SHED + 1 : 0;
+    size_t to_shed = keeping->is_short ? history_of(draft)->past.count / VERSIONS_PER_SHED + 2 : 0;
     for (;;) {
         const struct history *history = history_of(draft);
         size_t index = history_first_unnamed(history);

@@ -152,7 +152,7 @@ static enum status make_durable(struct manifest *manifest, struct view *view, st
 enum status manifest_commit(struct manifest *manifest, struct version *draft, struct error *err)
 {
     version_seal(draft);
-    struct view *view = view_open(draft);
+    struct view *view = view_open_like(draft, manifest->latest);
     version_unref(draft);
     enum status st = view->version->provisional ? STATUS_OK : make_durable(manifest, view, err);
     if (st != STATUS_OK) {

@@ -193,7 +193,7 @@ static void encode_checkpoint(struct buffer *out, const struct view *last)
     const struct history *history = history_of(last->version);
     struct view *before = NULL;
     for (size_t i = 0; i < history->past.count; i++) {
-        struct view *view = view_open(history->past.items[i].version);
+        struct view *view = view_open_like(history->past.items[i].version, before);
         record_encode(out, before, view);
         encode_keep(out, &history->past.items[i]);
         if (before != NULL)

@@ -151,6 +151,14 @@ static void weigh_history(struct view *view)
         }
     }
     const struct history *history = history_of(view->version);
+    size_t lists = 0;
+    for (size_t i = 0; i < history->past.count; i++) {
+        const struct version *past = history->past.items[i].version;
+        lists += past->members.capacity * sizeof(struct member) + past->catalog.capacity +
+                 past->partitions.capacity * sizeof(struct partition);
+    }
+    view->history_memory += lists;
+    view->memory += lists;
     for (size_t i = 0; i < history->held.count; i++) {
         const struct segment *segment = history->held.items[i].segment;
         if (version_find(view->version, segment->id) == NULL) {
@@ -161,7 +169,21 @@ static void weigh_history(struct view *view)
     }
 }
 
+static struct bitmap *dead_rows_of(const struct member *member, const struct view *similar)
+{
+    const struct view_segment *known =
+        similar != NULL ? view_find_segment(similar, member->id) : NULL;
+    return known != NULL && known->member->deletes == member->deletes
+               ? bitmap_ref(known->dead)
+               : delete_layer_union(member->deletes);
+}
+
 struct view *view_open(struct version *version)
+{
+    return view_open_like(version, NULL);
+}
+
+struct view *view_open_like(struct version *version, const struct view *similar)
 {
     size_t count = version->members.count;
     struct view *view = xcalloc(1, sizeof *view);
@@ -180,7 +202,7 @@ struct view *view_open(struct version *version)
         view->segments[i] = (struct view_segment){
             .last = member->segment->last,
             .segment = member->segment,
-            .dead = delete_layer_union(member->deletes),
+            .dead = dead_rows_of(member, similar),
             .member = member,
         };
     }
@@ -195,11 +217,11 @@ struct view *view_open(struct version *version)
     return view;
 }
 
-struct view *view_of_draft(const struct version *draft)
+struct view *view_of_draft(const struct version *draft, const struct view *similar)
 {
     struct version *copy = version_draft(draft);
     version_seal(copy);
-    struct view *view = view_open(copy);
+    struct view *view = view_open_like(copy, similar);
     version_unref(copy);
     return view;
 }

@@ -83,8 +83,11 @@ struct view {
 /* Takes a reference of its own to the sealed `version`. */
 struct view *view_open(struct version *version);
 
-/* Of a copy of the draft, as it is now. */
-struct view *view_of_draft(const struct version *draft);
+/* The same, taking from `similar` the unions of bitmaps that the two have in common. */
+struct view *view_open_like(struct version *version, const struct view *similar);
+
+/* Likewise, of a copy of the draft as it is now. */
+struct view *view_of_draft(const struct version *draft, const struct view *similar);
 
 struct view *view_ref(struct view *view);
 void view_unref(struct view *view);

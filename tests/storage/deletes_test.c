@@ -79,6 +79,30 @@ static void layers_that_no_pin_tells_apart_are_folded(void **state)
     destroy(deletes, heads);
 }
 
+static void a_chain_does_not_grow_under_a_moving_pin(void **state)
+{
+    (void)state;
+    struct deletes *deletes = deletes_create(0);
+    struct delete_layer *head = NULL;
+    unsigned fresh_starts = 0;
+    for (uint32_t version = 1; version <= 40; version++) {
+        struct bitmap *rows = bitmap_create();
+        bitmap_add(rows, version);
+        deletes_pin(deletes, version - 1);
+        struct delete_layer *below = head;
+        head = delete_layer_add(deletes, below, version, rows);
+        delete_layer_unref(below);
+        deletes_unpin(deletes, version - 1);
+        fresh_starts += is_one_layer(deletes, head);
+    }
+    struct bitmap *dead = delete_layer_union(head);
+    assert_int_equal(bitmap_count(dead), 40);
+    assert_in_range(fresh_starts, 4, 10);
+    bitmap_unref(dead);
+    delete_layer_unref(head);
+    deletes_destroy(deletes);
+}
+
 static void the_least_recently_used_union_goes(void **state)
 {
     (void)state;
@@ -108,6 +132,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_answer_depends_on_pins_or_on_the_lru),
         cmocka_unit_test(layers_that_no_pin_tells_apart_are_folded),
+        cmocka_unit_test(a_chain_does_not_grow_under_a_moving_pin),
         cmocka_unit_test(the_least_recently_used_union_goes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -78,19 +78,19 @@ void run_count_in_background(struct run *run)
 {
     uint32_t number;
     struct table *table = random_table(run, &number);
-    struct count_watch count = {.watch.done = end_count};
+    struct count_watch counts[3];
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        counts[i] = (struct count_watch){.watch.done = end_count};
+    table_count_then(table, &counts[0].watch);
+    table_count_then(table, &counts[1].watch);
+    link_remove(&counts[1].watch.link); /* as when its client goes */
     size_t index = run_below(run, 2) == 0 ? SIZE_MAX : run_below(run, table_partition_count(table));
-    if (index == SIZE_MAX) {
-        table_count_then(table, &count.watch);
-    } else {
-        /* The partitions must have been committed, but the rows need not. */
-        run_commit(run);
-        run_write_unit(run);
-        if (run->must_reopen || run_met_faults(run) || table != run->owner.tables[number])
-            return;
-        table_count_partition_then(table, index, &count.watch);
-    }
-    expect_count(run, &count, model_count(run, number, index));
+    if (index == SIZE_MAX)
+        table_count_then(table, &counts[2].watch);
+    else
+        table_count_partition_then(table, index, &counts[2].watch);
+    expect_count(run, &counts[0], model_count(run, number, SIZE_MAX));
+    expect_count(run, &counts[2], model_count(run, number, index));
 }
 
 /* Once background work has come to rest, each partition has its mode's shape. */

@@ -113,7 +113,6 @@ bool run_accept(struct run *run, enum status st, const struct error *err);
 /* Does one thing, chosen by the seed, with the open store. */
 void run_step(struct run *run);
 
-void run_write_unit(struct run *run);
 void run_commit(struct run *run);
 void run_close_reader(struct run *run, struct snapshot *snapshot);
 

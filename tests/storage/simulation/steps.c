@@ -59,7 +59,7 @@ static void write_log(struct run *run)
         run->written_units = run->owner.units;
 }
 
-void run_write_unit(struct run *run)
+static void write_unit(struct run *run)
 {
     uint64_t changes = run_below(run, 60) == 0 ? 150 : 4; /* the first is more than the cache */
     store_begin_unit(run->owner.store);
@@ -364,7 +364,7 @@ void run_step(struct run *run)
         unsigned weight;
         void (*take)(struct run *run);
     } steps[] = {
-        {60, run_write_unit},
+        {60, write_unit},
         {40, run_a_job},
         {25, maintain},
         {30, read_row},
