@@ -13,6 +13,7 @@ REDIS = (os.environ.get("KVD_REDIS_SERVER") or shutil.which("redis-server")
          or shutil.which("redis-check-rdb"))
 ID = b"ab" * 20
 EMPTY_RDB = b"REDIS0009\xff" + bytes(8)
+FULL_SYNC = b"+FULLRESYNC %s 100\r\n$%d\r\n%s" % (ID, len(EMPTY_RDB), EMPTY_RDB)
 
 
 def listen(test):
@@ -169,7 +170,6 @@ class FaultyPrimaryTest(ServerTest):
 
     def test_what_cannot_be_applied_stops_replication(self):
         replica = self.start_server()
-        start = b"+FULLRESYNC %s 100\r\n$%d\r\n%s" % (ID, len(EMPTY_RDB), EMPTY_RDB)
         before, after = encode("SET", "a", "before"), encode("SET", "a", "after")
         for fault, cause in [
             (encode("JSON.SET", "k", "$", 1), "'JSON.SET k' from the primary: kvd lacks"),
@@ -182,12 +182,18 @@ class FaultyPrimaryTest(ServerTest):
             (encode("MULTI") + after + encode("INCR", "a") + encode("EXEC"), "not an integer"),
         ]:
             with self.subTest(cause):
-                psync = self.follow(replica, start + before + fault + after)
+                psync = self.follow(replica, FULL_SYNC + before + fault + after)
                 self.assertEqual(psync, [b"PSYNC", b"?", b"-1"])
                 replica.await_info("master_link_halted", "1")
                 self.assertIn(cause, replica.info("master_link_error"))
                 self.assertEqual(replica.call("GET", "a"), b"before")
                 self.assertEqual(replica.info("slave_repl_offset"), str(100 + len(before)))
+
+    def test_what_an_older_redis_allows_is_applied(self):
+        replica = self.start_server()
+        commands = ["XADD q 5-0 a b", "XDEL q 5-0", "XSETID q 3-0", "SCRIPT FLUSH", "SET done 1"]
+        self.follow(replica, FULL_SYNC + b"".join(encode(*line.split()) for line in commands))
+        until(lambda: replica.call("GET", "done") == b"1", "all is applied")
 
     def test_bad_data_leaves_the_old(self):
         replica = self.start_server()

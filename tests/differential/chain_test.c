@@ -102,13 +102,29 @@ static void follow(struct chain *chain, enum node_name replica)
 
 /* ---- The load. Its replies do not matter. ---- */
 
+/* Options whose values are fixed, as others would make Redis the one that differs: its replica
+ * lowers a count of reads that is too high, and it does not send a BITFIELD that only lengthens. */
+static const char *const fixed_options[][2] = {
+    {"ENTRIESREAD", "0"},
+    {"ENTRIESADDED", "1000000"},
+    {"OVERFLOW", "SAT"},
+};
+
+static void settle_words(const struct chain *chain, struct words *words)
+{
+    for (size_t i = 1; i < words->count; i++) {
+        if (slice_is(words->items[i], KVD_PAYLOAD) || slice_is(words->items[i], REDIS_PAYLOAD))
+            words_replace(words, i, value_text(&chain->payload));
+        for (size_t option = 0; option < COUNT_OF(fixed_options); option++) {
+            if (slice_is(words->items[i - 1], fixed_options[option][0]))
+                words_replace(words, i, slice_from_string(fixed_options[option][1]));
+        }
+    }
+}
+
 static void play_step(struct chain *chain, struct connection *client, struct step *step)
 {
-    for (size_t i = 0; i < step->words.count; i++) {
-        if (slice_is(step->words.items[i], KVD_PAYLOAD) ||
-            slice_is(step->words.items[i], REDIS_PAYLOAD))
-            words_replace(&step->words, i, value_text(&chain->payload));
-    }
+    settle_words(chain, &step->words);
     struct value reply = {0};
     connection_queue(client, &step->words);
     assert_int_equal(connection_receive(client, REPLY_PATIENCE_MS, &reply), RECEIPT_REPLY);
@@ -201,6 +217,9 @@ static void build_chain(struct chain *chain, const struct program *source,
         .listed = &chain->commands.all,
         .unwanted = &chain->unwanted,
     };
+    /* That keeps commands well formed. Valkey garbles an HSETEX whose key looks like an option. */
+    if (source->kind == PROGRAM_VALKEY)
+        chain->generator.redis_version = MIN_OF(version.number, REFERENCE_VERSION - 1);
     const struct node *families = &chain->grammar.families;
     for (size_t i = 0; i < families->children.count; i++) {
         const struct node *family = &families->children.items[i];
