@@ -53,7 +53,8 @@ struct store {
     struct segment_supply supply;
     struct manifest *manifest; /* the commit lane's */
     atomic_bool closing;
-    int64_t now; /* as last given to store_maintain() */
+    bool is_closed; /* a reader that lives on until its reads have ended */
+    int64_t now;    /* as last given to store_maintain() */
 
     /* tables.c */
     struct table *pages;
@@ -72,7 +73,6 @@ struct store {
     /* fetch.c */
     struct store_waiter *waiter;
     size_t reads_under_way;
-    bool is_closed; /* a reader that lives on until they have ended */
     struct finder finder;
     struct read_tally disk_reads;
     struct block fetched_block;
@@ -80,8 +80,8 @@ struct store {
 
     /* logging.c */
     struct wal *wal;
-    enum log_sync log_sync;
     struct syncer *syncer;
+    enum log_sync log_sync;
     bool log_lost; /* and nothing could take its place, so no write can be acknowledged again */
     struct error log_failure;
 
@@ -92,8 +92,7 @@ struct store {
     struct link counts; /* counts.c: those in the background; the first is running */
 
     /* retention.c */
-    bool has_retention;
-    int64_t retention_ms;
+    int64_t retention_ms; /* negative until it is set */
     int64_t commit_interval_ms;
 
     /* scan.c */

@@ -4,7 +4,6 @@
 
 void store_set_retention(struct store *store, int64_t retention_ms, int64_t interval_ms)
 {
-    store->has_retention = true;
     store->retention_ms = retention_ms;
     store->commit_interval_ms = interval_ms;
 }
@@ -35,7 +34,7 @@ static bool is_short(const struct store *store)
 
 static int64_t forget_before(const struct store *store)
 {
-    if (!store->has_retention)
+    if (store->retention_ms < 0)
         return INT64_MIN;
     return store->retention_ms > 0 ? retention_now(store) - store->retention_ms : INT64_MAX;
 }
@@ -43,7 +42,7 @@ static int64_t forget_before(const struct store *store)
 void retention_decide(const struct store *store, struct keeping *keeping)
 {
     keeping->keeps_all =
-        store->has_retention ? store->retention_ms > 0 : oldest_unnamed(store) != NULL;
+        store->retention_ms >= 0 ? store->retention_ms > 0 : oldest_unnamed(store) != NULL;
     keeping->forget_before = forget_before(store);
     keeping->is_short = is_short(store);
 }

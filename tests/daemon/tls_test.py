@@ -206,9 +206,15 @@ class TlsTest(ServerTest):
             client = self.connect(context_for(ciphers=f"{second}:{first}"))
             self.assertEqual(client.stream.cipher()[0], expected)
 
-    def test_dh_parameters_a_passphrase_and_a_folder_of_authorities(self):
+    def test_a_passphrase_and_a_folder_of_authorities(self):
         self.start("--tls-key-file", "../locked.key", "--tls-key-file-pass", "sesame",
                    "--tls-ca-cert-file", "", "--tls-ca-cert-dir", "../authorities")
+        self.configure(self.connect(), "tls-session-caching", "no")
+
+    def test_dh_parameters(self):
+        if subprocess.run(["openssl", "ciphers", "DHE"], capture_output=True).returncode != 0:
+            self.skipTest("this build of OpenSSL has no DHE cipher")
+        self.start()
         self.configure(self.connect(), "tls-cert-file", "../rsa.crt", "tls-key-file", "../rsa.key",
                        "tls-dh-params-file", "../dh.pem", "tls-ciphers", "DHE")
         line = f"openssl s_client -connect {HOST}:{self.port} -tls1_2 -cipher DHE " \
