@@ -98,6 +98,8 @@ static enum status verify_segment(const struct folder *folder, uint64_t id, stru
         st = verify_array(segment, &window, segment->digests, err);
     if (st == STATUS_OK)
         st = verify_array(segment, &window, segment->due, err);
+    for (size_t i = 0; i < segment->indexes.count && st == STATUS_OK; i++)
+        st = verify_run(segment, &window, segment->indexes.items[i].whole, err);
     window_free(&window);
     segment_unref(segment);
     return st;

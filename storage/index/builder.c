@@ -142,7 +142,9 @@ static struct extent write_columns(struct index_builder *builder, const struct p
 struct extent index_builder_write(struct index_builder *builder, const struct part_sink *sink)
 {
     struct buffer label = {0};
+    uint64_t start = part_sink_end(sink);
     encode_extent(&label, write_columns(builder, sink));
+    encode_extent(&label, part_end(sink, start));
     buffer_append(&label, builder->indexer->identity);
     struct extent part = part_write(sink, buffer_slice(&label));
     buffer_free(&label);

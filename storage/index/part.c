@@ -2,12 +2,17 @@
 
 #include "storage/format/seal.h"
 
+struct extent part_end(const struct part_sink *sink, uint64_t offset)
+{
+    seal(sink->out, offset - sink->offset, sink->file_id, offset);
+    return (struct extent){offset, part_sink_end(sink) - offset};
+}
+
 struct extent part_write(const struct part_sink *sink, struct slice contents)
 {
     uint64_t offset = part_sink_end(sink);
     buffer_append(sink->out, contents);
-    seal(sink->out, offset - sink->offset, sink->file_id, offset);
-    return (struct extent){offset, contents.size + SEAL_SIZE};
+    return part_end(sink, offset);
 }
 
 enum status part_read(struct part_source *source, struct extent part, struct buffer *into,

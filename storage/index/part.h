@@ -18,6 +18,9 @@ static inline uint64_t part_sink_end(const struct part_sink *sink)
     return sink->offset + sink->out->size;
 }
 
+/* Seals all that has been appended from `offset` on. */
+struct extent part_end(const struct part_sink *sink, uint64_t offset);
+
 /* Appends `contents` and a seal. */
 struct extent part_write(const struct part_sink *sink, struct slice contents);
 

@@ -185,7 +185,8 @@ static enum status read_label(const struct segment *segment, struct segment_inde
         return st;
     struct decoder in = {.rest = buffer_slice(scratch)};
     index->directory = decode_extent(&in);
-    if (in.failed)
+    index->whole = decode_extent(&in);
+    if (in.failed || index->whole.size > segment->file_size)
         return file_damaged(segment->file, index->label.offset, "its index makes no sense", err);
     buffer_append(&index->identity, in.rest);
     return STATUS_OK;

@@ -29,6 +29,7 @@ struct page_owner {
 struct segment_index {
     struct extent label;
     struct extent directory;
+    struct extent whole; /* all its parts, under one more seal */
     struct buffer identity;
 };
 

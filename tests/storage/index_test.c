@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/codec.h"
+#include "storage/copy.h"
 #include "storage/index/column.h"
 #include "storage/partition.h"
 #include "tests/storage/fixture.h"
@@ -228,19 +229,23 @@ static void an_index_is_built_in_every_mode(void **state)
     }
 }
 
-static void a_flipped_bit_in_an_index_is_an_error(void **state)
+static struct buffer *make_small_segment(struct fixture *fixture)
 {
-    struct fixture *fixture = *state;
     fixture_open(fixture);
     set_indexer(fixture);
     for (uint32_t i = 0; i < 20; i++)
         put(fixture, i, i, i < 15 ? 0 : i);
     fixture_commit(fixture);
+    return sim_fs_contents(&fixture->sim, sim_fs_find(&fixture->sim, ".seg"));
+}
 
+static void a_flipped_bit_in_an_index_is_an_error(void **state)
+{
+    struct fixture *fixture = *state;
+    struct buffer *bytes = make_small_segment(fixture);
     struct outcome right;
     assert_int_equal(try_select(fixture->table, tag_test(PREDICATE_TAG_PREFIX, "t"), &right),
                      STATUS_OK);
-    struct buffer *bytes = sim_fs_contents(&fixture->sim, sim_fs_find(&fixture->sim, ".seg"));
     uint64_t errors = 0;
     for (size_t at = 0; at < bytes->size; at++) {
         struct outcome got;
@@ -252,6 +257,37 @@ static void a_flipped_bit_in_an_index_is_an_error(void **state)
                     (got.stats.matches == 20 && got.text_bytes == right.text_bytes));
     }
     assert_int_equal(errors, right.stats.index_bytes_read);
+}
+
+/* Of the store's one segment. */
+static enum status copy_store(struct fixture *fixture, const struct buffer *segment)
+{
+    struct buffer description = {0};
+    struct store_copy *copy = NULL;
+    struct error *err = &fixture->error;
+    struct store *reader = store_open_reader(fixture->store, 0);
+    store_describe_version(reader, &description);
+    store_close(reader);
+    assert_int_equal(store_copy_create(&fixture->sim.fs, "copy", true, &copy, err), STATUS_OK);
+    assert_int_equal(store_copy_begin_segment(copy, 1, err), STATUS_OK);
+    assert_int_equal(store_copy_write(copy, buffer_slice(segment), err), STATUS_OK);
+    store_copy_end_segment(copy);
+    enum status st = store_copy_finish(copy, buffer_slice(&description), err);
+    store_copy_close(copy);
+    store_remove(&fixture->sim.fs, "copy");
+    buffer_free(&description);
+    return st;
+}
+
+static void a_copy_is_verified_with_its_indexes(void **state)
+{
+    struct buffer *bytes = make_small_segment(*state);
+    assert_int_equal(copy_store(*state, bytes), STATUS_OK);
+    for (size_t at = 0; at < bytes->size; at += 7) {
+        bytes->data[at] ^= 1;
+        assert_int_not_equal(copy_store(*state, bytes), STATUS_OK);
+        bytes->data[at] ^= 1;
+    }
 }
 
 struct counting {
@@ -301,6 +337,7 @@ int main(void)
         fixture_test(tags_are_found_across_chunks),
         fixture_test(an_index_is_built_in_every_mode),
         fixture_test(a_flipped_bit_in_an_index_is_an_error),
+        fixture_test(a_copy_is_verified_with_its_indexes),
         fixture_test(a_task_sees_the_instant_that_it_was_given),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
