@@ -33,6 +33,7 @@ struct call {
     const struct services *services;
 
     bool nested; /* in a transaction, a script, replay or the past, where nothing can block */
+    bool alone;  /* it is the whole of its request, in the present or the past */
     bool logged; /* set it if the commands that this one runs log themselves */
     bool has_error;
     size_t reply_start;

@@ -42,6 +42,7 @@ enum status call_run_enclosed(struct call *call)
         inner.argv = args.slices.items;
         inner.argc = request.argc;
         inner.nested = true;
+        inner.alone = false;
         st = entry->command->handler(&inner);
         call->has_error = inner.has_error;
     }

@@ -68,10 +68,7 @@ static enum status read_past(struct call *call, const struct viewpoint *viewpoin
 {
     struct past *past = viewpoint->past;
     if (past_is_lost(past))
-        return call_fail(call,
-                         "ERR the store was reopened, and this connection lost its view of version "
-                         "%" PRIu64 ". Use KVD.ASOF again.",
-                         past->version);
+        return call_fail(call, PAST_IS_LOST, past->version);
     struct call then = *call;
     then.keyspace = &past->keyspace;
     then.db = &past->keyspace.dbs[call->db->index];
@@ -108,6 +105,7 @@ enum status run_handler(struct executor *executor, struct client *client,
         .client = client,
         .services = executor->services,
         .nested = nested,
+        .alone = !nested,
         .reply_start = reply_mark(reply),
     };
     uint64_t changes = keyspace->changes;

@@ -6,6 +6,8 @@
 #ifndef KVD_HISTORY_HISTORY_H
 #define KVD_HISTORY_HISTORY_H
 
+#include <inttypes.h>
+
 #include "kvd/client/client.h"
 #include "kvd/dispatch/command.h"
 #include "kvd/keyspace/keyspace.h"
@@ -13,6 +15,11 @@
 
 #define PAST_AND_TRACKING \
     "ERR KVD.ASOF cannot be combined with CLIENT TRACKING: the cache would mix past and present"
+
+/* Takes the version. */
+#define PAST_IS_LOST                                                                    \
+    "ERR the store was reopened, and this connection lost its view of version %" PRIu64 \
+    ". Use KVD.ASOF again."
 
 struct history {
     struct keyspace *present;

@@ -2,6 +2,7 @@
 
 #include "kvd/config/settings.h"
 #include "kvd/dispatch/services.h"
+#include "kvd/history/history.h"
 #include "kvd/search/answer.h"
 #include "kvd/search/indexes.h"
 #include "kvd/util/log.h"
@@ -131,13 +132,19 @@ static void end_task(struct table_task *task, const struct error *err)
 
 static void start(struct searches *searches, struct search *search)
 {
-    struct db *db = search->client->db;
+    const struct viewpoint *viewpoint = search->client->viewpoint;
+    struct db *db = client_read_db(search->client);
+    if (viewpoint != NULL && past_is_lost(viewpoint->past)) {
+        reply_error(&search->reply, PAST_IS_LOST, viewpoint->past->version);
+        finish(search);
+        return;
+    }
     if (search->manner == RUN_IN_LINE) {
         answer_in_line(searches, search->request, db, &search->reply);
         finish(search);
         return;
     }
-    search->now = db->keyspace->now;
+    search->now = viewpoint != NULL ? viewpoint->time : db->keyspace->now;
     search->allowance = allowance_from(searches->keyspace, &searches->memory);
     link_append(&searches->running, &search->link);
     searches->running_count++;
@@ -171,8 +178,7 @@ void searches_maintain(struct searches *searches)
 enum status call_search(struct call *call, struct search_request *request)
 {
     struct searches *searches = call->services->searches;
-    if (call->nested) {
-        store_set_waiter(call->keyspace->store, NULL);
+    if (!call->alone) {
         answer_in_line(searches, request, call->db, call->reply);
         search_request_destroy(request);
         return STATUS_OK;

@@ -26,8 +26,8 @@ struct searches {
 void searches_init(struct searches *searches, struct keyspace *keyspace, struct clients *clients,
                    struct log *log);
 
-/* Takes over the request, and answers it: later, or at once in a nested call. Returns what the
- * handler should. */
+/* Takes over the request, and answers it: later, or at once in a transaction or script. Returns
+ * what the handler should. */
 enum status call_search(struct call *call, struct search_request *request);
 
 /* Between units, once a turn: keeps the store told of the indexes, and starts queries. */

@@ -38,6 +38,15 @@ static void end_task(struct job *job)
     finish(aside, NULL);
 }
 
+/* Unlike store_open_reader() this takes constant time, as a task is short enough to share the view,
+ * and with it the history that the view's version keeps. */
+static void open_reader(struct aside *aside, size_t cache_limit)
+{
+    aside->reader = store_create(cache_limit);
+    aside->reader->parent = store_root(aside->store);
+    store_start_from(aside->reader, aside->store->view);
+}
+
 static void submit(struct aside *aside)
 {
     aside->job = (struct job){.run = run_task, .done = end_task};
@@ -51,7 +60,7 @@ static void end_commit(struct store_watch *watch, const struct error *err)
         finish(aside, err);
         return;
     }
-    aside->reader = store_open_reader(aside->store, CACHE_FOR_PAGES);
+    open_reader(aside, CACHE_FOR_PAGES);
     submit(aside);
 }
 
@@ -82,7 +91,7 @@ void table_run_aside(struct table *table, struct table_task *task)
         store_commit_then(store, &aside->commit);
         return;
     }
-    aside->reader = store_open_reader(store, most - room + CACHE_FOR_PAGES);
+    open_reader(aside, most - room + CACHE_FOR_PAGES);
     table_visit_changes(table, copy_change, table_open(aside->reader, table->id));
     table_visit_changes(store->pages, copy_change, aside->reader->pages);
     submit(aside);
