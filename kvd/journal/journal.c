@@ -119,6 +119,11 @@ enum status journal_replay(struct journal *journal, struct slice *frame, bool *i
     return end_decoding(&in, err);
 }
 
+void journal_peek_note(struct journal *journal, struct slice note)
+{
+    decode_state(&(struct decoder){.rest = note}, journal);
+}
+
 void journal_resume(struct journal *journal)
 {
     rebase(journal, journal->base.offset);

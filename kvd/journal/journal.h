@@ -68,6 +68,9 @@ MUST_CHECK enum status journal_attach(struct journal *journal, struct store *sto
 MUST_CHECK enum status journal_replay(struct journal *journal, struct slice *frame, bool *is_stream,
                                       struct error *err);
 
+/* In place of attaching, where the log is only read: enough for journal_replay(). */
+void journal_peek_note(struct journal *journal, struct slice note);
+
 void journal_resume(struct journal *journal);
 
 /* ---- Commits ---- */

@@ -60,6 +60,12 @@ enum status log_files_read(const struct folder *folder, struct log_pass *pass, s
     return st;
 }
 
+enum status log_file_check(struct file *file, uint64_t start, struct error *err)
+{
+    struct log_pass pass = {.start = start};
+    return wal_header_is_unwritten(file) ? STATUS_OK : read_file(file, start, &pass, err);
+}
+
 enum status log_writer_start(struct log_writer *writer, struct file *file, uint64_t position,
                              struct error *err)
 {

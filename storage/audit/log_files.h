@@ -21,6 +21,9 @@ struct log_pass {
 MUST_CHECK enum status log_files_read(const struct folder *folder, struct log_pass *pass,
                                       struct error *err);
 
+/* Verifies a file that comes before the version's log. */
+MUST_CHECK enum status log_file_check(struct file *file, uint64_t start, struct error *err);
+
 /* Writes a log as one file. Zero it to start. */
 struct log_writer {
     struct framed_file framed;

@@ -1,6 +1,7 @@
 #include "storage/audit/segment_check.h"
 
 #include "storage/audit.h"
+#include "storage/format/seal.h"
 #include "storage/segment/reader.h"
 
 #define READ_AHEAD (256 * KIB)
@@ -110,6 +111,17 @@ static enum status check_due_list(struct inspection *in, struct error *err)
                                "its due list does not fit its rows", err);
 }
 
+/* Whether its cells are those of the rows, only an indexer could tell. */
+static enum status check_search_index(struct inspection *in, struct extent whole, struct error *err)
+{
+    struct slice bytes;
+    enum status st = window_read(&in->array.window, whole, &bytes, err);
+    if (st == STATUS_OK && !unseal(&bytes, in->segment->id, whole.offset))
+        return file_damaged(in->segment->file, whole.offset,
+                            "its search index has the wrong checksum", err);
+    return st;
+}
+
 enum status segment_check(const struct segment *segment, const struct secret *secret,
                           struct error *err)
 {
@@ -123,6 +135,8 @@ enum status segment_check(const struct segment *segment, const struct secret *se
     enum status st = check_rows(&in, err);
     if (st == STATUS_OK)
         st = check_due_list(&in, err);
+    for (size_t i = 0; i < segment->indexes.count && st == STATUS_OK; i++)
+        st = check_search_index(&in, segment->indexes.items[i].whole, err);
     free(in.due_times);
     array_reader_free(&in.array);
     row_reader_free(&in.rows);

@@ -5,6 +5,8 @@
 #include "storage/format/siphash.h"
 #include "storage/segment/segment.h"
 
+#define AUDIT_BITMAP_CACHE_SIZE (8 * MIB)
+
 /* As segment_open(), but letting go of the segment leaves its file. */
 MUST_CHECK enum status segment_open_to_look(const struct folder *folder, uint64_t id,
                                             struct segment **out, struct error *err);

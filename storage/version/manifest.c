@@ -283,8 +283,8 @@ static enum status load_store(struct manifest *manifest, struct deletes *deletes
     return st == STATUS_OK ? remove_unlisted(manifest, err) : st;
 }
 
-static enum status peek_listing(const struct folder *folder, struct listing *listing,
-                                struct error *err)
+enum status manifest_read_listing(const struct folder *folder, struct listing *listing,
+                                  struct error *err)
 {
     struct file *file;
     char *path = xasprintf("%s/manifest", folder->path);
@@ -307,7 +307,7 @@ enum status manifest_peek(const struct folder *folder, struct deletes *deletes,
 {
     struct listing listing = {0};
     struct version *version;
-    enum status st = peek_listing(folder, &listing, err);
+    enum status st = manifest_read_listing(folder, &listing, err);
     if (st == STATUS_OK && snapshot != NULL) {
         const struct snapshot *found = snapshots_find(&listing.snapshots, *snapshot);
         if (found != NULL)

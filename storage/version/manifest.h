@@ -7,6 +7,7 @@
 #ifndef STORAGE_VERSION_MANIFEST_H
 #define STORAGE_VERSION_MANIFEST_H
 
+#include "storage/version/listing.h"
 #include "storage/version/view.h"
 
 #define MANIFEST_NAME "manifest"
@@ -24,6 +25,10 @@ MUST_CHECK enum status manifest_open(const struct folder *folder, struct deletes
 MUST_CHECK enum status manifest_peek(const struct folder *folder, struct deletes *deletes,
                                      const struct slice *snapshot, struct view **out,
                                      struct error *err);
+
+/* Opens no segment. After damage, `listing` has what the records before it add up to. */
+MUST_CHECK enum status manifest_read_listing(const struct folder *folder, struct listing *listing,
+                                             struct error *err);
 
 void manifest_close(struct manifest *manifest);
 

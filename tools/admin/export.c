@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/codec.h"
 #include "kvd/config/config.h"
+#include "kvd/keyspace/catalog.h"
 #include "kvd/snapshot/file_stream.h"
 #include "kvd/snapshot/provenance.h"
 #include "storage/copy_log.h"
@@ -25,9 +25,8 @@ struct exporting {
 
 static void show_progress(struct export_progress *keys)
 {
-    struct progress *bar = &CONTAINER_OF(keys, struct exporting, keys)->bar;
-    bar->total = keys->keys_total;
-    progress_advance(bar, keys->keys_done - bar->done);
+    progress_set(&CONTAINER_OF(keys, struct exporting, keys)->bar, keys->keys_done,
+                 keys->keys_total);
 }
 
 /* Only kvd can run the log's commands. */
@@ -53,14 +52,17 @@ static enum status write_rdb(struct exporting *job, struct file *file, struct er
     struct config *defaults = config_create();
     struct settings settings = *config_settings(defaults);
     settings.dir = path_parent(file->path);
-    struct decoder catalog = {.rest = store_catalog(job->reader)};
-    settings.databases = (int64_t)decode_varint(&catalog); /* their count comes first */
+    struct catalog catalog;
+    enum status st = catalog_decode(&catalog, store_catalog(job->reader), err);
+    settings.databases = (int64_t)catalog.tables.count;
+    catalog_free(&catalog);
 
     struct export_request request = {
         .file = file, .mark = mark_for_new_snapshot(), .instant = job->time, .durable = true};
     job->keys = (struct export_progress){.advanced = show_progress};
     job->bar = progress_start("Exporting", 0);
-    enum status st = export_rdb(job->reader, &settings, &request, &job->keys, err);
+    if (st == STATUS_OK)
+        st = export_rdb(job->reader, &settings, &request, &job->keys, err);
     free(settings.dir);
     config_destroy(defaults);
     return st;

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/decimal.h"
+#include "storage/fs/file_pool.h"
 #include "tools/admin/output.h"
 #include "tools/admin/request.h"
 
@@ -29,6 +30,11 @@ static const char help[] =
     "  export DIR FILE       write the store as an RDB file\n"
     "    --snapshot NAME       that snapshot\n"
     "    --last-commit         leave out the writes that are only in the log\n"
+    "  check DIR             verify every checksum, and that the files agree\n"
+    "  inspect DIR           show keyspaces, runs, bitmaps, versions and snapshots\n"
+    "    --segments            each file too\n"
+    "  salvage DIR NEW-DIR   copy what can be trusted of a stopped store, and say what is gone\n"
+    "    --rewind              if the log or manifest is damaged, go back to before the damage\n"
     "\n"
     "  -h, --help  -v, --version\n"
     "\n"
@@ -40,6 +46,8 @@ enum option_flag {
     OPTION_BACKUP = 1 << 9,
     OPTION_KEEP = 1 << 10,
     OPTION_LAST_COMMIT = 1 << 11,
+    OPTION_SEGMENTS = 1 << 12,
+    OPTION_REWIND = 1 << 13,
 };
 
 static const struct option options[] = {
@@ -47,6 +55,8 @@ static const struct option options[] = {
     {"backup", required_argument, NULL, OPTION_BACKUP},
     {"keep", required_argument, NULL, OPTION_KEEP},
     {"last-commit", no_argument, NULL, OPTION_LAST_COMMIT},
+    {"segments", no_argument, NULL, OPTION_SEGMENTS},
+    {"rewind", no_argument, NULL, OPTION_REWIND},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'v'},
     {0},
@@ -64,6 +74,9 @@ static const struct admin_command {
     {"verify", "FOLDER", OPTION_BACKUP, admin_verify},
     {"prune", "FOLDER", OPTION_KEEP | OPTION_BACKUP, admin_prune},
     {"export", "DIR FILE", OPTION_SNAPSHOT | OPTION_LAST_COMMIT, admin_export},
+    {"check", "DIR", 0, admin_check},
+    {"inspect", "DIR", OPTION_SEGMENTS, admin_inspect},
+    {"salvage", "DIR NEW-DIR", OPTION_REWIND, admin_salvage},
 };
 
 struct command_line {
@@ -82,6 +95,8 @@ static enum status take_option(struct command_line *line, const struct option *o
                          line->option->name);
     line->option = option;
     request->last_commit = option->val == OPTION_LAST_COMMIT;
+    request->segments = option->val == OPTION_SEGMENTS;
+    request->rewind = option->val == OPTION_REWIND;
     if (option->val == OPTION_SNAPSHOT)
         request->snapshot = optarg;
     uint64_t *number = option->val == OPTION_BACKUP ? &request->backup
@@ -137,22 +152,30 @@ static enum status parse(struct command_line *line, int argc, char **argv, struc
     return take_words(line, argv + optind, argc - optind, err);
 }
 
-static void prepare_process(void)
+/* As many as can be, since a running store cannot take away a segment that is held open. */
+static size_t descriptors_for_segments(void)
+{
+    struct rlimit files = {0};
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
+        files.rlim_cur = files.rlim_max;
+    return MAX_OF(files.rlim_cur / 2, 2);
+}
+
+static enum status run(struct command_line *line, struct error *err)
 {
     (void)signal(SIGXFSZ, SIG_IGN); /* a write past the limit is an error like any other */
-
-    /* A segment that is held open cannot be taken away by a running store. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        (void)setrlimit(RLIMIT_NOFILE, &files);
-    }
+    struct fs fs = posix_fs();
+    struct file_pool *pool = file_pool_create(&fs, descriptors_for_segments());
+    line->request.fs = file_pool_fs(pool);
+    enum status st = line->command->run(&line->request, err);
+    file_pool_destroy(pool);
+    return st;
 }
 
 int main(int argc, char **argv)
 {
-    struct fs fs = posix_fs();
-    struct command_line line = {.request.fs = &fs};
+    struct command_line line = {0};
     struct error err;
     if (parse(&line, argc, argv, &err) != STATUS_OK) {
         err.hint = "Try kvd-admin --help.";
@@ -162,8 +185,7 @@ int main(int argc, char **argv)
     if (line.text != NULL)
         return fputs(line.text, stdout) < 0;
 
-    prepare_process();
-    if (line.command->run(&line.request, &err) != STATUS_OK) {
+    if (run(&line, &err) != STATUS_OK) {
         print_error(&err);
         return EXIT_FAILURE;
     }

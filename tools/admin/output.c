@@ -134,3 +134,11 @@ void progress_advance(struct progress *progress, uint64_t count)
     (void)fprintf(stderr, CLEAR_LINE "%s [%-*s] %3d%%", progress->activity, BAR_WIDTH, bar,
                   (int)(share * 100));
 }
+
+void progress_set(void *progress, uint64_t done, uint64_t total)
+{
+    struct progress *bar = progress;
+    bar->done = done;
+    bar->total = total;
+    progress_advance(bar, 0);
+}

@@ -38,4 +38,7 @@ struct progress {
 struct progress progress_start(const char *activity, uint64_t total);
 void progress_advance(struct progress *progress, uint64_t count);
 
+/* Fits audit_meter.advance. */
+void progress_set(void *progress, uint64_t done, uint64_t total);
+
 #endif

@@ -11,6 +11,8 @@ struct admin_request {
     uint64_t backup;      /* or 0 */
     uint64_t keep;        /* or 0 */
     bool last_commit;
+    bool segments;
+    bool rewind;
 };
 
 /* Each prints its results, and leaves the printing of a failure to the caller. */
@@ -21,5 +23,8 @@ enum status admin_list(const struct admin_request *request, struct error *err);
 enum status admin_verify(const struct admin_request *request, struct error *err);
 enum status admin_prune(const struct admin_request *request, struct error *err);
 enum status admin_export(const struct admin_request *request, struct error *err);
+enum status admin_check(const struct admin_request *request, struct error *err);
+enum status admin_inspect(const struct admin_request *request, struct error *err);
+enum status admin_salvage(const struct admin_request *request, struct error *err);
 
 #endif

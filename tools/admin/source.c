@@ -71,7 +71,7 @@ enum status source_attempt(const struct folder *source,
         enum status st = require_one_store(source, err);
         if (st == STATUS_OK)
             st = attempt(context, err);
-        if (st != STATUS_IO && st != STATUS_DAMAGED)
+        if (st != STATUS_IO)
             return st;
         struct stat after = look_at_manifest(source);
         if (before.st_ino == after.st_ino && before.st_size == after.st_size)

@@ -11,7 +11,7 @@ MUST_CHECK enum status source_find(struct fs *fs, const char *dir, struct folder
                                    struct error *err);
 
 /* A running store removes files once it has committed their replacements. So this calls `attempt`
- * again, a few times at most, if it has failed and the store has committed meanwhile. */
+ * again, a few times at most, if it gives STATUS_IO and the store has committed meanwhile. */
 MUST_CHECK enum status source_attempt(const struct folder *source,
                                       enum status (*attempt)(void *context, struct error *err),
                                       void *context, struct error *err);

@@ -1,0 +1,45 @@
+/* Goes through a damaged partition as a read would, newest first, and tells each key's present row
+ * from the rows that it has replaced, and from those that something unreadable may have replaced.
+ */
+#ifndef STORAGE_AUDIT_SIFTER_H
+#define STORAGE_AUDIT_SIFTER_H
+
+#include "storage/audit/remains.h"
+
+/* A zeroed one has none. */
+struct losses {
+    struct range_set keys; /* each is one digest */
+    struct range_set gaps; /* where there were rows whose digests are unknown */
+};
+
+static inline void losses_free(struct losses *losses)
+{
+    range_set_free(&losses->keys);
+    range_set_free(&losses->gaps);
+}
+
+/* Set the fields above the gap, and zero the rest. */
+struct sifter {
+    const struct folder *folder;
+    const struct listed_version *version;
+    struct losses *losses; /* is added to, and left settled */
+
+    /* Rows come in digest order within a segment, with their patches, and are borrowed for the
+     * call. STATUS_NOT_FOUND counts the row as lost; any other failure ends the work. */
+    enum status (*keep)(void *context, struct digest digest, const struct row *row,
+                        struct error *err);
+    void (*finished)(void *context, const struct remains *remains);
+    void *context;
+
+    VECTOR(struct remains) deltas; /* oldest first */
+    struct range_set unknown_patches;
+    struct range_set hidden;  /* by the logs so far */
+    struct range_set doubted; /* the gaps of those */
+    struct buffer payload, scratch;
+};
+
+/* Leaves the sifter ready for another partition. */
+MUST_CHECK enum status sift_partition(struct sifter *sifter, const struct partition *partition,
+                                      struct error *err);
+
+#endif
