@@ -72,8 +72,9 @@ static size_t hit_size(const struct ranking *ranking, const struct cell *keys)
 static char *copy_text(struct cell *cell, char *to)
 {
     struct slice text = cell->text;
-    if (text.data != NULL)
-        cell->text.data = to;
+    if (text.data == NULL)
+        return to;
+    cell->text.data = to;
     return slice_copy(to, text);
 }
 

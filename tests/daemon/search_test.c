@@ -115,7 +115,8 @@ static int compare_hashes(const void *a, const void *b, void *context)
     if (!left->has[field] || !right->has[field])
         return right->has[field] - left->has[field];
     if (field == MODEL_COLORS || field == MODEL_CODE)
-        return order->sign * strcmp(left->text[field], right->text[field]);
+        return order->sign * slice_compare(slice_from_string(left->text[field]),
+                                           slice_from_string(right->text[field]));
     double difference = model_number(left, field) - model_number(right, field);
     return order->sign * ((difference > 0) - (difference < 0));
 }
