@@ -64,6 +64,17 @@ static void account(struct executor *executor, struct client *client,
     }
 }
 
+/* A unit whose write the disk has failed, or a script that it has cut short, must make no change.
+ */
+static void note_disk_failure(struct executor *executor, const struct client *client,
+                              const struct command *command)
+{
+    if ((command->flags & CMD_WRITE) == 0 && client == executor->current)
+        return;
+    executor->lacks_command = true;
+    executor->spoiled |= executor->keyspace->changes != executor->changes_before_unit;
+}
+
 /* False if it must wait for the disk. */
 static bool run_command(struct executor *executor, struct client *client,
                         const struct invocation *invocation, struct reply *reply, bool nested)
@@ -75,6 +86,8 @@ static bool run_command(struct executor *executor, struct client *client,
     uint64_t changes = keyspace->changes;
     enum status st = run_handler(executor, client, invocation, reply, nested);
     store_set_waiter(keyspace->store, NULL);
+    if (UNLIKELY(nested && st != STATUS_OK) && is_disk_failure(st))
+        note_disk_failure(executor, client, invocation->entry->command);
     struct slice answer = slice_after(buffer_slice(&reply->out), mark);
     if (st != STATUS_WAIT)
         account(executor, client, invocation, answer, started_ns, retried);
@@ -108,6 +121,10 @@ void executor_run_nested(struct executor *executor, struct client *client,
         reply_error(reply, "IOERR an earlier command failed, and all of them are being undone");
         return;
     }
+    if (executor->lacks_command && (invocation->entry->command->flags & CMD_WRITE) != 0) {
+        reply_error(reply, "IOERR an earlier command failed, so the writes after it are not run");
+        return;
+    }
     store_set_waiter(executor->keyspace->store, NULL);
     run_command(executor, client, invocation, reply, true);
     track_reads(executor, executor->current, invocation);
@@ -121,6 +138,8 @@ static void begin_unit(struct executor *executor, struct client *client)
     const struct buffer *frame = store_log_frame(keyspace->store);
     executor->current = client;
     executor->unit_start = frame != NULL ? frame->size : 0;
+    executor->changes_before_unit = keyspace->changes;
+    executor->lacks_command = false;
     keyspace->now = executor->clock_ns / 1000000;
     keyspace->no_touch = client != NULL && client->no_touch;
     journal_begin_unit(&keyspace->journal);

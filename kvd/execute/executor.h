@@ -44,10 +44,12 @@ struct executor {
     int64_t clock_ns;       /* Unix time, as of the last command's end or executor_read_clock() */
     struct client *current; /* whose unit is running */
     size_t unit_start;      /* its place in the log's frame */
-    bool spoiled;           /* that unit failed half done, and must be undone */
-    bool error_is_counted;  /* the ending script's error is that of one of its commands */
-    bool rationing;         /* that unit waits for memory if its reply is not a short one */
-    bool stopped;           /* no more commands are run */
+    uint64_t changes_before_unit;
+    bool lacks_command;    /* the disk has failed one of that unit's, so no more may write */
+    bool spoiled;          /* that unit failed half done, and must be undone */
+    bool error_is_counted; /* the ending script's error is that of one of its commands */
+    bool rationing;        /* that unit waits for memory if its reply is not a short one */
+    bool stopped;          /* no more commands are run */
 
     /* While a script has run too long, the error that other clients get; else NULL. */
     const char *busy_error;

@@ -130,7 +130,7 @@ enum status run_handler(struct executor *executor, struct client *client,
         write_error(executor, &call, st);
     if (keyspace->changes == changes)
         return st;
-    if (UNLIKELY(st != STATUS_OK && st != STATUS_INVALID && st != STATUS_WRONG_TYPE))
+    if (UNLIKELY(is_disk_failure(st)))
         executor->spoiled = true;
     else if (!call.logged && !executor->spoiled)
         log_as_it_came(call.db, invocation);

@@ -9,4 +9,10 @@
 enum status run_handler(struct executor *executor, struct client *client,
                         const struct invocation *invocation, struct reply *reply, bool nested);
 
+/* Of what that returns: whether the store is to blame, rather than the request. */
+static inline bool is_disk_failure(enum status st)
+{
+    return st != STATUS_OK && st != STATUS_WAIT && st != STATUS_INVALID && st != STATUS_WRONG_TYPE;
+}
+
 #endif
