@@ -53,6 +53,8 @@ void memory_free(struct memory *memory)
 
 size_t memory_cache_limit(const struct memory *memory)
 {
+    if (memory->fixed_cache_limit != 0)
+        return memory->fixed_cache_limit;
     /* A margin is kept for what may be allocated between two measurements. */
     size_t budget = settings_memory_budget(memory->settings);
     size_t taken = memory->beside_cache + MAX_OF(budget / 32, MIN_OF(budget / 10, SMALL_MARGIN));

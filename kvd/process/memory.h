@@ -13,7 +13,8 @@ struct store;
 
 struct memory {
     const struct settings *settings;
-    int statm; /* a descriptor, or -1 */
+    size_t fixed_cache_limit; /* if not 0, what the cache gets whatever is measured */
+    int statm;                /* a descriptor, or -1 */
     int64_t balanced_at;
     int64_t trimmed_at;
 

@@ -46,7 +46,10 @@ static void on_store_ready(struct watcher *watcher, unsigned events)
 enum status server_open_store(struct server *server, struct error *err)
 {
     struct store_options options = {
-        .fs = &server->fs,
+        .fs = server->store_options.fs,
+        .segment_size = server->store_options.segment_size,
+        .simulated = server->store_options.simulated,
+        .seed = server->store_options.seed,
         .path = server->store_path,
         .cache_limit = memory_cache_limit(&server->memory),
         .read_method = server->settings->cold_reads,
@@ -109,8 +112,11 @@ enum status server_switch_log(struct server *server, struct error *err)
     bool wanted = server->settings->appendonly || server->keyspace.journal.active;
     bool was_on = store_log_frame(server->store) != NULL;
     enum status st = store_enable_log(server->store, wanted, err);
-    /* A backup goes by the last commit to tell whether the log holds every write. */
-    return st == STATUS_OK && was_on && !wanted ? store_commit(server->store, err) : st;
+    /* A backup goes by the last commit to tell whether the log holds every write. If this one
+     * fails the flush is tried again, and the log is off all the same. */
+    if (st == STATUS_OK && was_on && !wanted && store_commit(server->store, err) != STATUS_OK)
+        log_error(server->services.log, err);
+    return st;
 }
 
 void server_tune_store(struct server *server)

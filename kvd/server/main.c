@@ -79,7 +79,8 @@ static int serve(struct config *config, struct log *log, int parent)
     log_config_notes(log, config);
     struct server *server = xmalloc(sizeof *server);
     struct error err;
-    enum status st = server_open(server, config, log, &err);
+    struct fs fs = posix_fs();
+    enum status st = server_open(server, config, log, &(struct store_options){.fs = &fs}, &err);
     if (st == STATUS_OK) {
         run(server, log, parent);
     } else {

@@ -30,13 +30,13 @@ static enum status take_successor(void *context, struct journal_mark mark, struc
     enum status st = successor_claim(&replication->site, mark, err);
     if (st != STATUS_OK) {
         char *path = store_successor_path(server->store_path);
-        store_remove(&server->fs, path);
+        store_remove(server->store_options.fs, path);
         free(path);
         return st;
     }
     signal_replacement(&server->keyspace);
     server_close_store(server);
-    st = store_replace(&server->fs, server->store_path, err);
+    st = store_replace(server->store_options.fs, server->store_path, err);
     server_reopen_store(server);
     signal_replacement(&server->keyspace);
     keyspace_note_change(&server->keyspace);
@@ -53,7 +53,7 @@ void server_start_replication(struct server *server)
         .clients = &server->clients,
         .stats = &server->stats,
         .log = server->services.log,
-        .fs = &server->fs,
+        .fs = server->store_options.fs,
         .forks = &server->saver.site,
         .store_path = server->store_path,
         .context = server,

@@ -75,7 +75,8 @@ static enum status open_front(struct server *server, struct error *err)
         st = listeners_load_tls(server->listeners, err);
     if (st == STATUS_OK)
         st = listeners_open(server->listeners, err);
-    if (st == STATUS_OK && !listeners_are_open(server->listeners))
+    if (st == STATUS_OK && !listeners_are_open(server->listeners) &&
+        !server->store_options.simulated)
         st = error_set(err, STATUS_INVALID, "the settings give no port or socket to listen on");
     return st;
 }
@@ -111,11 +112,11 @@ static void close_features(struct server *server)
 }
 
 enum status server_open(struct server *server, struct config *config, struct log *log,
-                        struct error *err)
+                        const struct store_options *store_options, struct error *err)
 {
     memset(server, 0, sizeof *server);
     server->settings = config_settings(config);
-    server->fs = posix_fs();
+    server->store_options = *store_options;
     server->store_path = xasprintf("%s/kvd-store", server->settings->dir);
     server->signal_watcher.descriptor = -1;
     server->services = (struct services){
@@ -139,6 +140,7 @@ enum status server_open(struct server *server, struct config *config, struct log
     server->latency.settings = server->settings;
     slowlog_init(&server->slowlog);
     memory_init(&server->memory, server->settings);
+    server->memory.fixed_cache_limit = store_options->cache_limit;
 
     enum status st = open_front(server, err);
     if (st == STATUS_OK)

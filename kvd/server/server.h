@@ -18,7 +18,7 @@
 struct server {
     struct services services;
     const struct settings *settings;
-    struct fs fs;
+    struct store_options store_options; /* as given */
     char *store_path;
     struct store *store;
 
@@ -47,15 +47,22 @@ struct server {
 /* ---- server.c ---- */
 
 /* Listens, and brings the data back. `config` and `log` are borrowed. Whether or not this succeeds,
- * the caller ends with server_close(). */
+ * the caller ends with server_close().
+ *
+ * `store_options` gives the file layer, which snapshots use too; the server fills in the rest. A
+ * simulated one keeps its `cache_limit` whatever memory there is, and needs nothing to listen on.
+ */
 MUST_CHECK enum status server_open(struct server *server, struct config *config, struct log *log,
-                                   struct error *err);
+                                   const struct store_options *store_options, struct error *err);
 void server_close(struct server *server);
 
 /* ---- turn.c ---- */
 
 /* Sets up the signals, timers and lifecycle calls that the loop serves. */
 MUST_CHECK enum status server_prepare_loop(struct server *server, struct error *err);
+
+/* All of a turn that follows loop_wait(). Returns whether there is more to do at once. */
+bool server_finish_turn(struct server *server);
 
 /* Serves clients until it is shut down. */
 void server_run(struct server *server);

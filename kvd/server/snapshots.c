@@ -36,7 +36,8 @@ static void detach_child(void *context)
 void server_open_snapshots(struct server *server)
 {
     struct fork_site site = {.detach = detach_child, .context = &server->lifecycle};
-    saver_init(&server->saver, &server->keyspace, &server->fs, server->services.log, site);
+    saver_init(&server->saver, &server->keyspace, server->store_options.fs, server->services.log,
+               site);
     server->services.saver = &server->saver;
     server->services.backups = backups_create(&server->saver, &server->clients);
 }
@@ -50,7 +51,7 @@ enum status server_import(struct server *server, struct error *err)
         .host = {begin_commands, run_command, end_commands, &importing},
     };
     struct keyspace_stats stats = server->keyspace.stats;
-    enum status st = import_at_start(&import, &server->fs, err);
+    enum status st = import_at_start(&import, server->store_options.fs, err);
     server->keyspace.stats = stats;
     saver_note_load(&server->saver, import.keys_loaded, import.keys_expired);
     return st;

@@ -33,6 +33,11 @@ static void write_log(struct server *server)
     struct error err;
     if (store_write_log(server->store, &err) != STATUS_OK)
         server_fail(server, &err);
+    /* A CONFIG SET that was refused part way could not be undone. */
+    if (UNLIKELY(server->settings->appendonly && store_log_frame(server->store) == NULL)) {
+        error_format(&err, STATUS_IO, "the log could not be turned on again");
+        server_fail(server, &err);
+    }
 }
 
 /* A read that the page cache answers ends at once, so a client may get through several waits. */
@@ -47,8 +52,7 @@ static void serve_woken(struct server *server)
     }
 }
 
-/* Returns whether there is more to do at once. */
-static bool finish_turn(struct server *server)
+bool server_finish_turn(struct server *server)
 {
     struct traffic *traffic = &server->traffic;
     struct replication *replication = server->services.replication;
@@ -87,7 +91,8 @@ static bool has_ended(const struct server *server)
 
 void server_run(struct server *server)
 {
-    for (bool more = finish_turn(server); !has_ended(server); more = finish_turn(server)) {
+    for (bool more = server_finish_turn(server); !has_ended(server);
+         more = server_finish_turn(server)) {
         int longest = link_is_linked(&server->clients.paced) ? PACING_SLEEP_MS
                       : server->searches.running_count > 0   ? QUERY_SLEEP_MS
                                                              : LONGEST_SLEEP_MS;

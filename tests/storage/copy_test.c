@@ -5,7 +5,8 @@
 #define SUCCESSOR "store/successor"
 
 enum {
-    ROWS = 3000
+    ROWS = 500,
+    SEEDS = 4,
 };
 
 /* A version in memory, so that the store it came from can be put to other use. */
@@ -46,7 +47,7 @@ static struct image make_image(void)
     void *state;
     fixture_create(&state);
     struct fixture *source = state;
-    source->options.segment_size = 32 * KIB;
+    source->options.segment_size = 4 * KIB;
     fixture_open(source);
     fixture_put_range(source, 0, ROWS, 2);
     fixture_commit(source);
@@ -104,6 +105,35 @@ static void a_copy_holds_its_version_through_a_power_cut(void **state)
     free_image(&image);
 }
 
+/* Returns whether the copy was finished before that call. */
+static bool copy_until(const struct image *image, uint64_t call, uint64_t seed)
+{
+    void *state;
+    fixture_create(&state);
+    struct fixture *fixture = state;
+    fixture->sim.random.state = mix64(call) + seed;
+    fixture->sim.stop_at = call;
+    bool finished = build(fixture, image, "store") == STATUS_OK;
+    fixture_crash(fixture, true);
+    if (finished || sim_fs_contents(&fixture->sim, "store/manifest") != NULL) {
+        fixture_open(fixture);
+        expect_image(fixture);
+    }
+    fixture_destroy(&state);
+    return finished;
+}
+
+static void a_copy_with_a_manifest_is_whole(void **state)
+{
+    (void)state;
+    struct image image = make_image();
+    for (uint64_t seed = 0; seed < 8 * (uint64_t)SEEDS; seed++) {
+        for (uint64_t call = 1; !copy_until(&image, call, seed); call++)
+            assert_true(call < 1000);
+    }
+    free_image(&image);
+}
+
 static void expect_damage_at(struct fixture *fixture, const struct image *image, char *byte)
 {
     *byte ^= 4;
@@ -123,13 +153,24 @@ static void damage_anywhere_fails_a_copy(void **state)
     free_image(&image);
 }
 
-/* Returns whether the power stayed on to the end. */
-static bool replace_until(const struct image *image, uint64_t call, bool power_cut)
+struct crashes {
+    uint64_t call;
+    bool power_cut;
+    uint64_t recovery_call; /* if not 0, the power is cut there in the next start */
+    uint64_t seed;
+
+    /* What came of it. */
+    bool was_finished;
+    bool was_clearing;
+    bool was_recovered;
+};
+
+static void replace_until(const struct image *image, struct crashes *crashes)
 {
     void *state;
     fixture_create(&state);
     struct fixture *fixture = state;
-    fixture->sim.random.state = call;
+    fixture->sim.random.state = mix64(crashes->call << 32 | crashes->recovery_call) + crashes->seed;
     fixture_open(fixture);
     fixture_put_range(fixture, 0, ROWS, 7);
     fixture_commit(fixture);
@@ -137,12 +178,19 @@ static bool replace_until(const struct image *image, uint64_t call, bool power_c
     assert_int_equal(store_sync_log(fixture->store, &fixture->error), STATUS_OK);
     fixture_close(fixture);
 
-    fixture->sim.stop_at = fixture->sim.calls + call;
+    fixture->sim.stop_at = fixture->sim.calls + crashes->call;
     bool replaced = build(fixture, image, SUCCESSOR) == STATUS_OK &&
                     store_replace(&fixture->sim.fs, "store", &fixture->error) == STATUS_OK &&
                     !fixture->sim.stopped;
-    bool finished = replaced && fixture_try_open(fixture) == STATUS_OK && !fixture->sim.stopped;
-    fixture_crash(fixture, power_cut);
+    crashes->was_finished =
+        replaced && fixture_try_open(fixture) == STATUS_OK && !fixture->sim.stopped;
+    fixture_crash(fixture, crashes->power_cut);
+    crashes->was_clearing = sim_fs_count(&fixture->sim, ".clearing") > 0;
+    if (crashes->recovery_call != 0) {
+        fixture->sim.stop_at = fixture->sim.calls + crashes->recovery_call;
+        crashes->was_recovered = fixture_try_open(fixture) == STATUS_OK;
+        fixture_crash(fixture, true);
+    }
 
     fixture_open(fixture);
     uint32_t generation;
@@ -153,16 +201,39 @@ static bool replace_until(const struct image *image, uint64_t call, bool power_c
         fixture_expect(fixture, 0, ROWS + 10, 7);
     assert_int_equal(sim_fs_count(&fixture->sim, ".seg"), fixture_stats(fixture).segments);
     fixture_destroy(&state);
-    return finished;
 }
 
-static void a_crash_at_any_call_leaves_the_old_store_or_the_new(void **state)
+static void a_power_cut_at_any_call_leaves_the_old_store_or_the_new(void **state)
 {
     (void)state;
     struct image image = make_image();
-    for (int power_cut = 0; power_cut <= 1; power_cut++) {
-        for (uint64_t call = 1; !replace_until(&image, call, power_cut); call++)
-            assert_true(call < 1000);
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct crashes crashes = {.power_cut = true, .seed = seed};
+        while (!crashes.was_finished) {
+            assert_true(++crashes.call < 1000);
+            replace_until(&image, &crashes);
+        }
+    }
+    free_image(&image);
+}
+
+/* The first kill that leaves the commit point's name does so before that is synced. */
+static void so_does_a_kill_and_then_a_power_cut_in_recovery(void **state)
+{
+    (void)state;
+    struct image image = make_image();
+    uint64_t commit_call = 0;
+    for (struct crashes crashes = {0}; !crashes.was_finished;) {
+        assert_true(++crashes.call < 1000);
+        replace_until(&image, &crashes);
+        commit_call = commit_call == 0 && crashes.was_clearing ? crashes.call : commit_call;
+    }
+    for (uint64_t seed = 0; seed < 2 * (uint64_t)SEEDS; seed++) {
+        struct crashes crashes = {.call = commit_call, .seed = seed};
+        while (!crashes.was_recovered) {
+            assert_true(++crashes.recovery_call < 1000);
+            replace_until(&image, &crashes);
+        }
     }
     free_image(&image);
 }
@@ -172,7 +243,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         fixture_test(a_copy_holds_its_version_through_a_power_cut),
         fixture_test(damage_anywhere_fails_a_copy),
-        cmocka_unit_test(a_crash_at_any_call_leaves_the_old_store_or_the_new),
+        cmocka_unit_test(a_copy_with_a_manifest_is_whole),
+        cmocka_unit_test(a_power_cut_at_any_call_leaves_the_old_store_or_the_new),
+        cmocka_unit_test(so_does_a_kill_and_then_a_power_cut_in_recovery),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

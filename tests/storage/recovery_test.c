@@ -120,6 +120,31 @@ static void a_dropped_log_file_does_not_come_back(void **state)
     }
 }
 
+/* Or the start of the next record, torn in its turn, could make the old one whole. */
+static void a_torn_record_is_cut_off_for_good(void **state)
+{
+    for (uint64_t seed = 0; seed < 16; seed++) {
+        fixture_create(state);
+        struct fixture *fixture = *state;
+        fixture->sim.random.state = seed;
+        fixture_open(fixture);
+        fixture_close(fixture);
+        size_t whole_size = sim_fs_contents(&fixture->sim, MANIFEST_PATH)->size;
+        struct file *file;
+        struct error *err = &fixture->error;
+        assert_int_equal(file_open(&fixture->sim.fs, MANIFEST_PATH, OPEN_UPDATE, &file, err),
+                         STATUS_OK);
+        assert_int_equal(file_write(file, whole_size, SLICE("half of a record"), err), STATUS_OK);
+        assert_int_equal(file_sync(file, err), STATUS_OK);
+        file_close(file);
+
+        fixture_open(fixture);
+        fixture_crash(fixture, true);
+        assert_int_equal(sim_fs_contents(&fixture->sim, MANIFEST_PATH)->size, whole_size);
+        fixture_destroy(state);
+    }
+}
+
 /* Kills the process at a call of a commit that writes a checkpoint, and cuts the power at a call of
  * the recovery. Returns how many of the two got that far. */
 static int crash_twice(uint64_t kill_at, uint64_t cut_at, uint64_t seed)
@@ -289,6 +314,7 @@ int main(void)
         cmocka_unit_test(only_what_follows_the_mark_is_a_torn_tail),
         fixture_test(frames_whose_sync_failed_are_written_anew),
         cmocka_unit_test(a_dropped_log_file_does_not_come_back),
+        cmocka_unit_test(a_torn_record_is_cut_off_for_good),
         cmocka_unit_test(outlives_any_two_crashes_around_a_checkpoint),
         fixture_test(a_flipped_bit_in_a_segment_is_an_error),
         fixture_test(a_flipped_bit_in_the_manifest_is_an_error),

@@ -213,7 +213,7 @@ static bool has_synced_folder(const struct sim_fs *sim, const char *path)
         if (is_in_folder(path, sim->synced_names.items[i].path))
             return true;
     }
-    return is_in_folder(path, ".");
+    return is_in_folder(path, sim->root);
 }
 
 static void cut_power(struct sim_fs *sim)
@@ -407,7 +407,7 @@ static void sim_close(struct file *file)
 
 void sim_fs_init(struct sim_fs *sim, uint64_t seed)
 {
-    *sim = (struct sim_fs){.random = {seed}, .fail_code = EIO};
+    *sim = (struct sim_fs){.root = ".", .random = {seed}, .fail_code = EIO};
     sim->fs = (struct fs){
         .open = sim_open,
         .remove = sim_remove,

@@ -31,6 +31,7 @@ struct sim_fs {
     struct fs fs;
 
     /* For the test to set. Calls count from 1, so 0 is never. */
+    const char *root; /* the one folder that is there from the start; "." by default */
     uint64_t stop_at; /* from this call on nothing has any effect, until sim_fs_restart() */
     uint64_t fail_at;
     bool fail_for_good;

@@ -1,0 +1,82 @@
+/* A plain model of the data: a few keys of each type, in two databases.
+ *
+ * An element is known by its stamp, from which its text follows. Strings, lists and streams are
+ * sequences of elements. Hashes, sets and sorted sets have a field or member for each slot whose
+ * stamp is not 0. What is not in use is zero, so equal data is equal bytes. */
+#ifndef TESTS_SIMULATION_DATASET_H
+#define TESTS_SIMULATION_DATASET_H
+
+#include "tests/support/value.h"
+
+enum datum_type {
+    DATUM_STRING,
+    DATUM_LIST,
+    DATUM_STREAM,
+    DATUM_HASH,
+    DATUM_SET,
+    DATUM_ZSET,
+    DATUM_TYPES,
+};
+
+/* A stamp's remainder by WIDTHS, which gives the size of its text. */
+enum width {
+    WIDTH_TINY,
+    WIDTH_SHORT,
+    WIDTH_CHUNK, /* that of all parts of strings */
+    WIDTH_LONG,
+    WIDTHS,
+};
+
+enum {
+    DBS = 2,
+    PREFIXES = 4,
+    KEYS = PREFIXES * DATUM_TYPES,
+    SLOTS = 48,
+    CHUNK_SIZE = 96,
+};
+
+struct element {
+    uint32_t stamp;
+    uint32_t due; /* Unix seconds, or 0 */
+};
+
+struct datum {
+    uint32_t due;
+    uint32_t length; /* of a sequence */
+    struct element elements[SLOTS];
+};
+
+struct dataset {
+    struct datum keys[DBS][KEYS];
+};
+
+typedef VECTOR(struct dataset) dataset_list;
+
+extern const char *const key_names[KEYS];
+
+static inline enum datum_type type_of_key(unsigned key)
+{
+    return (enum datum_type)(key % DATUM_TYPES);
+}
+
+bool datum_exists(const struct datum *datum);
+
+/* Removes what has expired by then, and the expiry of keys that have become empty. */
+void dataset_tidy(struct dataset *dataset, uint32_t now);
+
+void append_text(struct buffer *line, uint32_t stamp);
+
+/* These put a space before it. */
+void append_member(struct buffer *line, unsigned slot);
+void append_all_fields(struct buffer *line);
+
+/* SLOTS if it is no member. */
+unsigned slot_of_member(struct slice member);
+
+/* The command that gives all of a key's elements. */
+void append_reading(struct buffer *line, unsigned key);
+
+/* Takes in that command's reply, which tells no expiry. False if no datum would give it. */
+bool datum_parse(struct datum *datum, enum datum_type type, const struct value *reply);
+
+#endif

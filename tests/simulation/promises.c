@@ -1,0 +1,247 @@
+/* What the server has promised, and whether it holds that. */
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "tests/simulation/run.h"
+#include "tests/simulation/world.h"
+
+struct dataset *run_begin_unit(struct run *run)
+{
+    struct dataset present = *run_present(run);
+    VECTOR_PUSH(&run->history, present);
+    dataset_tidy(run_present(run), world.unix_seconds);
+    run->totals->units++;
+    return run_present(run);
+}
+
+void run_note_durable(struct run *run)
+{
+    memmove(run->history.items, run_present(run), sizeof(struct dataset));
+    run->history.count = 1;
+    run->first_after_kill = 0;
+}
+
+void run_note_acknowledged(struct run *run)
+{
+    if (run->logs && run->policy == POLICY_ALWAYS)
+        run_note_durable(run);
+    else if (run->logs)
+        run->first_after_kill = run->history.count - 1;
+}
+
+/* ---- Reading all the data ---- */
+
+static void queue_readings(struct node *node, unsigned db)
+{
+    struct buffer line = {0};
+    struct buffer fields = {0};
+    append_all_fields(&fields);
+    node_queue(node, "SELECT %u", db);
+    for (unsigned key = 0; key < KEYS; key++) {
+        line.size = 0;
+        append_reading(&line, key);
+        node_queue(node, "%s", line.data);
+        node_queue(node, "EXPIRETIME %s", key_names[key]);
+        if (type_of_key(key) == DATUM_HASH)
+            node_queue(node, "HEXPIRETIME %s%s", key_names[key], fields.data);
+    }
+    node_queue(node, "DBSIZE");
+    buffer_free(&line);
+    buffer_free(&fields);
+}
+
+static uint32_t due_of(const struct value *reply)
+{
+    return (uint32_t)MAX_OF(value_integer(reply), 0);
+}
+
+/* Takes the replies from `*at` on. In the past, DBSIZE may count keys that have expired. */
+static void parse_db(struct run *run, const struct value **at, struct datum *keys, bool is_past)
+{
+    int64_t count = 0;
+    (*at)++;
+    for (unsigned key = 0; key < KEYS; key++) {
+        run_expect(run, datum_parse(&keys[key], type_of_key(key), (*at)++),
+                   "\"%s\" holds what was never written", key_names[key]);
+        keys[key].due = due_of((*at)++);
+        count += datum_exists(&keys[key]);
+        if (type_of_key(key) != DATUM_HASH)
+            continue;
+        const struct value *dues = (*at)++;
+        for (size_t slot = 0; slot < MIN_OF(dues->items.count, (size_t)SLOTS); slot++)
+            keys[key].elements[slot].due = due_of(&dues->items.items[slot]);
+    }
+    int64_t size = value_integer((*at)++);
+    run_expect(run, size == count || is_past, "DBSIZE is %d for %d keys", (int)size, (int)count);
+}
+
+/* On a disk that works. False if there is not a reply to each, or one is an error. */
+static bool exchange_reads(struct run *run)
+{
+    run_exchange(run);
+    for (size_t i = 0; i < run->node.replies.count; i++) {
+        const struct value *reply = &run->node.replies.items[i];
+        run_expect(run, reply->type != VALUE_ERROR, "a read fails: %s", reply->text.data);
+    }
+    return !run->node.ended && !run_has_failed(run);
+}
+
+static bool read_dataset(struct run *run, struct dataset *found, bool is_past)
+{
+    bool traces = run->node.traces;
+    run->node.traces = false;
+    for (unsigned db = 0; db < DBS; db++)
+        queue_readings(&run->node, db);
+    run->node.traces = traces;
+    if (!exchange_reads(run))
+        return false;
+    const struct value *at = run->node.replies.items;
+    for (unsigned db = 0; db < DBS; db++)
+        parse_db(run, &at, found->keys[db], is_past);
+    return true;
+}
+
+/* Returns how many keys differ, and leaves in `*last` the last of them, over both databases. */
+static unsigned count_differences(const struct dataset *a, const struct dataset *b, unsigned *last)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < DBS * KEYS; i++) {
+        if (memcmp(&a->keys[i / KEYS][i % KEYS], &b->keys[i / KEYS][i % KEYS],
+                   sizeof(struct datum)) != 0) {
+            count++;
+            *last = i;
+        }
+    }
+    return count;
+}
+
+static void trace_datum(const char *label, const struct datum *datum)
+{
+    dprintf(STDOUT_FILENO, "    %s, due %u:", label, datum->due);
+    for (unsigned slot = 0; slot < SLOTS; slot++) {
+        if (datum->elements[slot].stamp != 0)
+            dprintf(STDOUT_FILENO, " %u=%u", slot, datum->elements[slot].stamp);
+    }
+    dprintf(STDOUT_FILENO, "\n");
+}
+
+static void trace_difference(unsigned index, const struct datum *found,
+                             const struct datum *expected)
+{
+    if (memcmp(found, expected, sizeof *found) == 0)
+        return;
+    dprintf(STDOUT_FILENO, "! \"%s\" in db %u\n", key_names[index % KEYS], index / KEYS);
+    trace_datum("found", found);
+    trace_datum("expected", expected);
+}
+
+static void expect_equal(struct run *run, const struct dataset *found,
+                         const struct dataset *expected, const char *complaint)
+{
+    unsigned last = 0;
+    unsigned count = count_differences(found, expected, &last);
+    for (unsigned i = 0; run->options.traces && i < DBS * KEYS; i++)
+        trace_difference(i, &found->keys[i / KEYS][i % KEYS], &expected->keys[i / KEYS][i % KEYS]);
+    run_expect(run, count == 0, "%s: %u keys differ, such as \"%s\" in db %u", complaint, count,
+               key_names[last % KEYS], last / KEYS);
+}
+
+bool run_check_data(struct run *run, size_t first)
+{
+    struct dataset found;
+    if (!read_dataset(run, &found, false))
+        return false;
+    size_t nearest = first;
+    unsigned fewest = UINT_MAX;
+    for (size_t i = run->history.count; fewest > 0 && i-- > first;) {
+        dataset_tidy(&run->history.items[i], world.unix_seconds);
+        unsigned last;
+        unsigned count = count_differences(&found, &run->history.items[i], &last);
+        nearest = count < fewest ? i : nearest;
+        fewest = MIN_OF(fewest, count);
+    }
+    expect_equal(run, &found, &run->history.items[nearest],
+                 "the data is no prefix of the history with all that was promised");
+    run->totals->checks++;
+    run->totals->lost_units += run->history.count - (nearest + 1);
+    run->history.count = nearest + 1;
+    return true;
+}
+
+/* ---- The rest ---- */
+
+/* The value after `name` in the item of `list` whose "name" is `item_name`, or NULL. */
+static const char *find_field(const struct value *list, const char *item_name, const char *name)
+{
+    for (size_t i = 0; i < list->items.count; i++) {
+        const struct value *fields = list->items.items[i].items.items;
+        if (strcmp(fields[1].text.data, item_name) != 0)
+            continue;
+        for (size_t at = 0; at < list->items.items[i].items.count; at += 2) {
+            if (strcmp(fields[at].text.data, name) == 0)
+                return fields[at + 1].text.data;
+        }
+    }
+    return NULL;
+}
+
+static void check_keyspaces(struct run *run, const struct value *list)
+{
+    for (unsigned i = 0; i < KEYSPACES; i++) {
+        const char *name = keyspace_prefixes[i];
+        const char *mode_name = find_field(list, name, "mode");
+        unsigned mode = 0;
+        while (mode < NO_KEYSPACE &&
+               (mode_name == NULL || strcmp(mode_name, mode_names[mode]) != 0))
+            mode++;
+        run_expect(run, (run->layout.modes[i] & 1U << mode) != 0, "the keyspace \"%s\" is %s", name,
+                   mode_name != NULL ? mode_name : "missing");
+        run->layout.modes[i] = 1U << mode;
+    }
+}
+
+static void check_snapshots(struct run *run, const struct value *list)
+{
+    for (size_t i = run->snapshots.count; i-- > 0;) {
+        struct named_snapshot *snapshot = &run->snapshots.items[i];
+        enum presence found = find_field(list, snapshot->name, "name") != NULL ? PRESENT : ABSENT;
+        run_expect(run, snapshot->presence == found || snapshot->presence == IN_DOUBT,
+                   "the snapshot \"%s\" is %s", snapshot->name,
+                   found == PRESENT ? "back" : "missing");
+        snapshot->presence = found;
+        if (found == ABSENT)
+            VECTOR_REMOVE(&run->snapshots, i);
+    }
+}
+
+static void check_snapshot_data(struct run *run, const struct named_snapshot *snapshot)
+{
+    struct dataset found;
+    node_queue(&run->node, "KVD.ASOF SNAPSHOT %s", snapshot->name);
+    if (!exchange_reads(run) || !read_dataset(run, &found, true))
+        return;
+    expect_equal(run, &found, &snapshot->dataset, "a snapshot has changed");
+    node_queue(&run->node, "KVD.ASOF NOW");
+    exchange_reads(run);
+}
+
+/* What a start shows must outlive a power cut, as clients may act on it. */
+void run_check_all(struct run *run)
+{
+    run_expect(run, !run->has_saved || sim_fs_contents(&run->disk, SAVE_PATH) != NULL,
+               "dump.rdb is missing");
+    if (!run_check_data(run, run->first_after_kill))
+        return;
+    run_note_durable(run);
+
+    size_t keyspaces = node_queue(&run->node, "KVD.KEYSPACE LIST");
+    size_t snapshots = node_queue(&run->node, "KVD.SNAPSHOT LIST");
+    if (!exchange_reads(run))
+        return;
+    check_keyspaces(run, node_reply(&run->node, keyspaces));
+    check_snapshots(run, node_reply(&run->node, snapshots));
+    size_t chosen = run_below(run, 2 * run->snapshots.count + 2);
+    if (chosen < run->snapshots.count)
+        check_snapshot_data(run, &run->snapshots.items[chosen]);
+}

@@ -1,0 +1,263 @@
+/* The life of a run: planting faults, and ending and starting the server. */
+#include "tests/simulation/run.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "storage/copy.h"
+#include "tests/simulation/world.h"
+
+const char *const mode_names[WRITE_MODES] = {"mow", "mor", "cow", "delta"};
+const char *const keyspace_prefixes[KEYSPACES] = {"a:", "a:b:", "c:"};
+
+bool run_expect(struct run *run, bool holds, const char *format, ...)
+{
+    if (holds || run_has_failed(run))
+        return holds;
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(run->failure.message, sizeof run->failure.message, format, args);
+    va_end(args);
+    run->failure.status = STATUS_DAMAGED;
+    return false;
+}
+
+/* ---- Faults ---- */
+
+bool run_met_faults(const struct run *run)
+{
+    return run->disk.failures > run->failures_at_start;
+}
+
+/* Power cuts and kills are counted as they are carried out. */
+static void count_failure(struct run *run)
+{
+    if (run->fault_is_counted || run->disk.failures == run->failures_at_planting)
+        return;
+    run->fault_is_counted = true;
+    run->totals->faults[run->fault]++;
+}
+
+void run_plant(struct run *run, enum fault fault, uint64_t call)
+{
+    struct sim_fs *disk = &run->disk;
+    count_failure(run);
+    run->fault = fault;
+    run->fault_is_counted = fault == FAULT_POWER_CUT || fault == FAULT_KILL;
+    run->failures_at_planting = disk->failures;
+    *(run->fault_is_counted ? &disk->stop_at : &disk->fail_at) = disk->calls + call;
+    disk->fail_for_good = fault == FAULT_LASTING_FAILURE;
+}
+
+void run_plant_at_random(struct run *run)
+{
+    static const uint64_t horizons[] = {8, 40, 200};
+    static const char *const paths[] = {".log", ".seg", "manifest", "kvd-store", FOLDER};
+    enum fault fault = run_below(run, 3) == 0 ? FAULT_FAILURE : run_below(run, FAULT_KINDS);
+    run_plant(run, fault, 1 + run_below(run, horizons[run_below(run, COUNT_OF(horizons))]));
+    run->disk.fail_code = run_below(run, 4) == 0 ? ENOSPC : EIO;
+    run->disk.failing_path = run_below(run, 2) == 0 ? paths[run_below(run, COUNT_OF(paths))] : NULL;
+}
+
+void run_without_faults(struct run *run, void (*action)(struct run *run))
+{
+    struct sim_fs *disk = &run->disk;
+    struct sim_fs before = *disk;
+    disk->stop_at = disk->fail_at = 0;
+    action(run);
+    disk->stop_at = before.stop_at;
+    disk->fail_at = before.fail_at;
+    disk->calls = before.calls;
+}
+
+/* ---- Talking to the server ---- */
+
+void run_exchange(struct run *run)
+{
+    run_expect(run, node_exchange(&run->node), "the server does not answer");
+}
+
+bool run_accepts(struct run *run, const struct value *reply)
+{
+    if (reply == NULL || reply->type != VALUE_ERROR)
+        return reply != NULL;
+    run->totals->errors++;
+    run_expect(run, run_met_faults(run), "an error on a disk that works: %s", reply->text.data);
+    return false;
+}
+
+/* ---- Ending and starting ---- */
+
+static void end_server(struct run *run, enum fault how)
+{
+    struct sim_fs *disk = &run->disk;
+    if (run->options.traces)
+        dprintf(STDOUT_FILENO, "! %s\n", how == FAULT_POWER_CUT ? "power cut" : "kill");
+    count_failure(run);
+    uint64_t calls = disk->calls;
+    uint64_t failures = disk->failures;
+    bool is_yet_to_come = failures == run->failures_at_planting;
+    uint64_t stop_at = is_yet_to_come ? disk->stop_at : 0;
+    uint64_t fail_at = is_yet_to_come ? disk->fail_at : 0;
+    disk->stopped = true;
+    node_stop(&run->node);
+    sim_fs_restart(disk, how == FAULT_POWER_CUT);
+    disk->calls = calls;
+    disk->failures = failures;
+    disk->stop_at = stop_at;
+    disk->fail_at = fail_at;
+    if (how == FAULT_POWER_CUT)
+        run->first_after_kill = 0;
+}
+
+/* By the planted fault if that has struck, and otherwise the server has ended itself. */
+static enum fault manner_of_end(struct run *run)
+{
+    enum fault how = run->disk.stopped ? run->fault : run_below(run, 2);
+    run->totals->faults[how] += run->disk.stopped || how == FAULT_POWER_CUT;
+    return how;
+}
+
+static enum status start_server(struct run *run, bool from_save, struct error *err)
+{
+    static const char *const policies[POLICIES] = {"always", "everysec", "no"};
+    uint64_t seed = run->options.seed;
+    const char *mode = mode_names[seed % WRITE_MODES];
+    run->logs = run_below(run, 6) > 0;
+    run->policy = run_below(run, POLICIES);
+    char *flags = xasprintf(
+        "--dir " FOLDER " --port 0 --databases 2 --maxmemory 1gb --enable-debug-command yes "
+        "--loglevel %s --save  --appendonly %s --appendfsync %s --value-page-size %u "
+        "--hash-max-listpack-entries 8 --set-max-listpack-entries 8 --zset-max-listpack-entries 8 "
+        "--history-retention %d --keyspace db0 db 0 mode %s --keyspace db1 db 1 mode %s%s",
+        run->options.traces ? "notice" : "nothing", run->logs ? "yes" : "no", policies[run->policy],
+        128U << 2 * (seed % 3), seed % 5 == 0 ? 6 : 0, mode, mode,
+        from_save ? " --restore-from " SAVE_PATH : "");
+    if (run->options.traces)
+        dprintf(STDOUT_FILENO, "! start %s\n", flags);
+
+    struct store_options options = {.fs = &run->disk.fs, .simulated = true, .seed = seed};
+    options.cache_limit = (64 * KIB) << 2 * (run_below(run, 4) == 0);
+    options.segment_size = (2 * KIB) << run_below(run, 6);
+    run->node.job_percent = 30 + 30 * run_below(run, 3);
+    run->disk.uncached_percent = 10 * run_below(run, 3);
+    run->failures_at_start = run->disk.failures;
+    run->totals->starts++;
+    enum status st = node_start(&run->node, flags, &options, err);
+    free(flags);
+    return st;
+}
+
+static void expect_a_save(struct run *run, bool nothing_else)
+{
+    if (nothing_else)
+        run->history.count = run->first_after_kill = 0;
+    for (size_t i = 0; i < run->saves.count; i++)
+        VECTOR_PUSH(&run->history, run->saves.items[i]);
+}
+
+static bool try_to_start(struct run *run, bool from_save)
+{
+    if (run->plants_faults && run->disk.stop_at == 0 && run->disk.fail_at == 0 &&
+        run_below(run, 2) == 0)
+        run_plant_at_random(run);
+    struct error err;
+    bool started = start_server(run, from_save, &err) == STATUS_OK;
+    if (from_save)
+        expect_a_save(run, started);
+    if (!started)
+        run_expect(run, run_met_faults(run) && strstr(err.message, "is not the file") == NULL,
+                   "the server does not start: %s", err.message);
+    else if (!run->disk.stopped)
+        run_without_faults(run, run_check_all);
+    return started && !run->disk.stopped && !run->node.ended;
+}
+
+static void forget_keyspaces(struct run *run)
+{
+    for (size_t i = 0; i < KEYSPACES; i++)
+        run->layout.modes[i] = 1U << NO_KEYSPACE;
+}
+
+static void remove_store(struct run *run)
+{
+    struct fs *fs = &run->disk.fs;
+    store_remove(fs, FOLDER "/kvd-store");
+    (void)fs->sync_folder(fs, FOLDER "/kvd-store");
+    (void)fs->sync_folder(fs, FOLDER);
+    expect_a_save(run, true);
+    run->snapshots.count = 0;
+    forget_keyspaces(run);
+}
+
+static void start_until_up(struct run *run, enum start start)
+{
+    if (sim_fs_contents(&run->disk, SAVE_PATH) == NULL)
+        start = START_PLAINLY;
+    if (start == START_WITHOUT_STORE)
+        run_without_faults(run, remove_store);
+    run->totals->imports += start != START_PLAINLY;
+    for (; !try_to_start(run, start == START_FROM_SAVE) && !run_has_failed(run);
+         start = START_PLAINLY) {
+        run->totals->failed_starts++;
+        end_server(run, manner_of_end(run));
+    }
+}
+
+void run_restart(struct run *run, enum fault how, enum start start)
+{
+    run->totals->faults[how]++;
+    end_server(run, how);
+    start_until_up(run, start);
+}
+
+void run_revive(struct run *run)
+{
+    if (run_has_failed(run) || (!run->node.ended && !run->disk.stopped))
+        return;
+    run->totals->stops += !run->disk.stopped;
+    run_expect(run, run_met_faults(run), "the server has stopped on a disk that works");
+    end_server(run, manner_of_end(run));
+    start_until_up(run, START_PLAINLY);
+}
+
+/* ---- The whole ---- */
+
+struct run *run_create(const struct run_options *options, struct totals *totals)
+{
+    struct run *run = xcalloc(1, sizeof *run);
+    run->options = *options;
+    run->totals = totals;
+    run->random.state = mix64(options->seed);
+    run->source.random = run->node.random = &run->random;
+    run->source.max_count = options->seed % 7 == 0 ? 40 : 6;
+    run->node.traces = options->traces;
+    run->fault_is_counted = true;
+    world = (struct world){.unix_seconds = 2000000000, .steady_ms = 1000000};
+    world.random.state = random_next(&run->random);
+    sim_fs_init(&run->disk, random_next(&run->random));
+    run->disk.root = FOLDER;
+    run->disk.ignored_sync = options->ignored_sync;
+    VECTOR_PUSH(&run->history, (struct dataset){0});
+    forget_keyspaces(run);
+    start_until_up(run, START_PLAINLY);
+    return run;
+}
+
+bool run_finish(struct run *run, struct error *failure)
+{
+    run->plants_faults = false;
+    run->disk.stop_at = run->disk.fail_at = 0;
+    if (!run_has_failed(run))
+        run_restart(run, FAULT_POWER_CUT, START_PLAINLY);
+    end_server(run, FAULT_KILL);
+    run->totals->calls += run->disk.calls;
+    *failure = run->failure;
+    sim_fs_destroy(&run->disk);
+    VECTOR_FREE(&run->history);
+    VECTOR_FREE(&run->saves);
+    VECTOR_FREE(&run->snapshots);
+    free(run);
+    return failure->status == STATUS_OK;
+}

@@ -1,0 +1,178 @@
+/* One seeded run: a server on a simulated disk, the faults that it meets, and what it has promised.
+ */
+#ifndef TESTS_SIMULATION_RUN_H
+#define TESTS_SIMULATION_RUN_H
+
+#include "tests/simulation/node.h"
+#include "tests/simulation/operation.h"
+#include "tests/storage/sim_fs.h"
+
+/* On the simulated disk. The setting wants a folder that the real one has too. */
+#define FOLDER "/tmp"
+#define SAVE_PATH FOLDER "/dump.rdb"
+
+enum fault {
+    FAULT_POWER_CUT,
+    FAULT_KILL,
+    FAULT_FAILURE,         /* of one call */
+    FAULT_LASTING_FAILURE, /* of that call and those after it */
+    FAULT_KINDS,
+};
+
+struct totals {
+    uint64_t faults[FAULT_KINDS];
+    uint64_t starts, failed_starts, checks;
+    uint64_t stops; /* by the server itself, rather than lose data */
+    uint64_t units, errors, lost_units;
+    uint64_t saves, imports, snapshots, restores, mode_changes;
+    uint64_t calls;
+};
+
+struct run_options {
+    uint64_t seed;
+    bool traces;
+    const char *ignored_sync; /* as in sim_fs */
+};
+
+enum {
+    WRITE_MODES = 4,
+    NO_KEYSPACE = WRITE_MODES,
+    KEYSPACES = PREFIXES - 1,
+    NAME_SIZE = 32,
+};
+
+/* For each keyspace, a bit for each mode that it may have, and for NO_KEYSPACE. */
+struct layout {
+    unsigned modes[KEYSPACES];
+};
+
+enum presence {
+    ABSENT,
+    IN_DOUBT,
+    PRESENT,
+};
+
+struct named_snapshot {
+    char name[NAME_SIZE];
+    enum presence presence;
+    struct dataset dataset;
+    struct layout layout;
+};
+
+enum sync_policy {
+    POLICY_ALWAYS,
+    POLICY_EVERYSEC,
+    POLICY_NO,
+    POLICIES,
+};
+
+struct run {
+    struct run_options options;
+    struct totals *totals;
+    struct error failure; /* the first broken promise */
+    struct random random;
+    struct operation_source source;
+
+    struct sim_fs disk;
+    enum fault fault; /* planted last */
+    bool fault_is_counted;
+    uint64_t failures_at_planting;
+    uint64_t failures_at_start;
+    bool plants_faults; /* at random */
+
+    struct node node;
+    bool logs;
+    enum sync_policy policy;
+
+    /* What a power cut may leave, oldest first. The last is the present, and a kill leaves none
+     * before `first_after_kill`. */
+    dataset_list history;
+    size_t first_after_kill;
+
+    dataset_list saves; /* what dump.rdb may hold */
+    bool has_saved;
+    VECTOR(struct named_snapshot) snapshots;
+    struct layout layout;
+};
+
+extern const char *const mode_names[WRITE_MODES];
+extern const char *const keyspace_prefixes[KEYSPACES]; /* and their names */
+
+/* ---- run.c ---- */
+
+/* Starts a server on an empty disk. */
+struct run *run_create(const struct run_options *options, struct totals *totals);
+
+/* Cuts the power a last time, and frees the run. False if a promise was broken. */
+bool run_finish(struct run *run, struct error *failure);
+
+static inline bool run_has_failed(const struct run *run)
+{
+    return run->failure.status != STATUS_OK;
+}
+
+static inline unsigned run_below(struct run *run, uint64_t bound)
+{
+    return (unsigned)random_below(&run->random, bound);
+}
+
+/* Returns `holds`. */
+bool run_expect(struct run *run, bool holds, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Whether the disk has failed since the server started, which excuses errors. */
+bool run_met_faults(const struct run *run);
+
+/* `call` counts from 1, the next. */
+void run_plant(struct run *run, enum fault fault, uint64_t call);
+void run_plant_at_random(struct run *run);
+
+/* Runs `action` on a disk that works. A fault that is yet to come stays as many calls away. */
+void run_without_faults(struct run *run, void (*action)(struct run *run));
+
+enum start {
+    START_PLAINLY,
+    START_FROM_SAVE,    /* --restore-from dump.rdb */
+    START_WITHOUT_STORE /* so that dump.rdb is imported */
+};
+
+/* Ends the server, starts it until it stays up, and checks what it holds. Without a dump.rdb, any
+ * start is plain. */
+void run_restart(struct run *run, enum fault how, enum start start);
+
+/* Restarts the server if a fault has ended it. */
+void run_revive(struct run *run);
+
+/* As node_exchange(). */
+void run_exchange(struct run *run);
+
+/* Whether it is there and no error. An error must have a fault to excuse it. */
+bool run_accepts(struct run *run, const struct value *reply);
+
+/* ---- promises.c ---- */
+
+static inline struct dataset *run_present(const struct run *run)
+{
+    return &run->history.items[run->history.count - 1];
+}
+
+/* Adds a copy of the present to the history, to be changed. */
+struct dataset *run_begin_unit(struct run *run);
+
+/* The present has been acknowledged; it is said to be on the disk. */
+void run_note_acknowledged(struct run *run);
+void run_note_durable(struct run *run);
+
+/* Reads all that the server holds, which must be one of the history's from `first` on. That is then
+ * the present. Returns false, and checks nothing, if the server ends meanwhile. */
+bool run_check_data(struct run *run, size_t first);
+
+/* After a start: the data, the keyspaces, the snapshots and dump.rdb. */
+void run_check_all(struct run *run);
+
+/* ---- steps.c ---- */
+
+/* Takes the steps that are named, with a space between them. */
+void run_steps(struct run *run, const char *names);
+void run_random_step(struct run *run);
+
+#endif

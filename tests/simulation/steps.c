@@ -1,0 +1,389 @@
+/* What a run is made of. Each step sends some commands, and notes what their replies promise. */
+#include <stdio.h>
+
+#include "tests/simulation/units.h"
+#include "tests/simulation/world.h"
+
+enum {
+    MAX_SNAPSHOTS = 3
+};
+
+/* Sends the one command that is queued. NULL unless its reply arrives and is no error. */
+static const struct value *call(struct run *run)
+{
+    run_exchange(run);
+    const struct value *reply = run->node.delivered > 0 ? node_reply(&run->node, 0) : NULL;
+    return run_accepts(run, reply) ? reply : NULL;
+}
+
+/* For one whose reply says that all before it is on the disk. */
+static bool call_for_commit(struct run *run)
+{
+    bool done = call(run) != NULL;
+    if (done)
+        run_note_durable(run);
+    return done;
+}
+
+/* ---- Data ---- */
+
+static void write_some(struct run *run)
+{
+    run_units(run, UNIT_OF_ANY_KIND, 1 + run_below(run, 4));
+}
+
+static void run_transaction(struct run *run)
+{
+    run_units(run, UNIT_TRANSACTION, 1);
+}
+
+static void run_script(struct run *run)
+{
+    run_units(run, UNIT_SCRIPT, 1);
+}
+
+static void fill(struct run *run)
+{
+    run->source.only_adds = true;
+    run_units(run, UNIT_TRANSACTION, 6);
+    run->source.only_adds = false;
+}
+
+static void check_present(struct run *run)
+{
+    run_check_data(run, run->history.count - 1);
+}
+
+static void check(struct run *run)
+{
+    run_without_faults(run, check_present);
+}
+
+/* ---- Time ---- */
+
+static void settle(struct run *run)
+{
+    run_expect(run, node_settle(&run->node), "the server never comes to rest");
+}
+
+static void pause_for(struct run *run, uint32_t seconds)
+{
+    settle(run);
+    world.unix_seconds += seconds;
+    world.steady_ms += seconds * 1000;
+    settle(run);
+    if (run->logs && run->policy == POLICY_EVERYSEC && !run_met_faults(run))
+        run_note_durable(run);
+}
+
+static void pause_briefly(struct run *run)
+{
+    pause_for(run, 2);
+}
+
+static void idle(struct run *run)
+{
+    pause_for(run, 12);
+}
+
+/* ---- The log and the engine ---- */
+
+static void wait_for_sync(struct run *run)
+{
+    if (!run->logs)
+        return;
+    node_queue(&run->node, "WAITAOF 1 0 0");
+    call_for_commit(run);
+}
+
+static void switch_log(struct run *run)
+{
+    node_queue(&run->node, "CONFIG SET appendonly %s", run->logs ? "no" : "yes");
+    if (call(run) == NULL)
+        return;
+    run->logs = !run->logs;
+    if (run->logs)
+        run_note_durable(run);
+}
+
+static void commit(struct run *run)
+{
+    node_queue(&run->node, "KVD.COMMIT");
+    call_for_commit(run);
+}
+
+static void commit_in_background(struct run *run)
+{
+    node_queue(&run->node, "BGREWRITEAOF");
+    run_exchange(run);
+}
+
+static void evict(struct run *run)
+{
+    node_queue(&run->node, "DEBUG EVICT");
+    call_for_commit(run);
+}
+
+static void compact(struct run *run)
+{
+    node_queue(&run->node, "KVD.COMPACT");
+    call_for_commit(run);
+}
+
+/* Each start gives these their first mode again. */
+static void change_db_mode(struct run *run)
+{
+    unsigned db = run_below(run, DBS);
+    node_queue(&run->node, "KVD.KEYSPACE ALTER db%u MODE %s", db,
+               mode_names[run_below(run, WRITE_MODES)]);
+    run->totals->mode_changes += call_for_commit(run);
+}
+
+static void change_keyspace(struct run *run)
+{
+    unsigned index = run_below(run, KEYSPACES);
+    const char *name = keyspace_prefixes[index];
+    unsigned *modes = &run->layout.modes[index];
+    bool is_absent = *modes == 1U << NO_KEYSPACE;
+    if (!is_absent && (*modes & 1U << NO_KEYSPACE) != 0)
+        return;
+    unsigned mode = run_below(run, WRITE_MODES + !is_absent);
+    if (is_absent)
+        node_queue(&run->node, "KVD.KEYSPACE CREATE %s DB %u PREFIX %s MODE %s", name,
+                   run_below(run, DBS), name, mode_names[mode]);
+    else if (mode != NO_KEYSPACE)
+        node_queue(&run->node, "KVD.KEYSPACE ALTER %s MODE %s", name, mode_names[mode]);
+    else
+        node_queue(&run->node, "KVD.KEYSPACE DROP %s", name);
+    bool done = call_for_commit(run);
+    *modes = (done ? 0 : *modes) | 1U << mode;
+    run->totals->mode_changes += done;
+}
+
+/* ---- Snapshots ---- */
+
+static struct named_snapshot snapshot_of_present(struct run *run)
+{
+    struct named_snapshot snapshot = {
+        .presence = PRESENT, .dataset = *run_present(run), .layout = run->layout};
+    dataset_tidy(&snapshot.dataset, world.unix_seconds);
+    return snapshot;
+}
+
+/* NULL if fewer than `least` are known to be there. */
+static struct named_snapshot *choose_snapshot(struct run *run, unsigned least)
+{
+    struct named_snapshot *chosen = NULL;
+    unsigned count = 0;
+    for (size_t i = 0; i < run->snapshots.count; i++) {
+        if (run->snapshots.items[i].presence == PRESENT && run_below(run, ++count) == 0)
+            chosen = &run->snapshots.items[i];
+    }
+    return count >= least ? chosen : NULL;
+}
+
+static void drop_one_of(struct run *run, unsigned least)
+{
+    struct named_snapshot *snapshot = choose_snapshot(run, least);
+    if (snapshot == NULL)
+        return;
+    node_queue(&run->node, "KVD.SNAPSHOT DROP %s", snapshot->name);
+    snapshot->presence = call(run) != NULL ? ABSENT : IN_DOUBT;
+}
+
+static void drop_snapshot(struct run *run)
+{
+    drop_one_of(run, 1);
+}
+
+static void create_snapshot(struct run *run)
+{
+    drop_one_of(run, MAX_SNAPSHOTS);
+    struct named_snapshot snapshot = snapshot_of_present(run);
+    (void)snprintf(snapshot.name, sizeof snapshot.name, "s%u", ++run->source.next_stamp);
+    node_queue(&run->node, "KVD.SNAPSHOT CREATE %s", snapshot.name);
+    snapshot.presence = call_for_commit(run) ? PRESENT : IN_DOUBT;
+    run->totals->snapshots += snapshot.presence == PRESENT;
+    /* If the server lives on after an error, the name may yet go to a later commit. */
+    if (snapshot.presence == PRESENT || run->disk.stopped || run->node.ended)
+        VECTOR_PUSH(&run->snapshots, snapshot);
+}
+
+static void check_whether_restored(struct run *run)
+{
+    run_check_data(run, run->history.count - 2);
+}
+
+/* The restore is queued, and is the history's last unit. After an error it is whole or absent. */
+static bool finish_restore(struct run *run, struct named_snapshot *undo)
+{
+    if (!call_for_commit(run)) {
+        if (!run->node.ended && !run->disk.stopped)
+            run_without_faults(run, check_whether_restored);
+        return false;
+    }
+    (void)snprintf(undo->name, sizeof undo->name, "%s", node_reply(&run->node, 0)->text.data);
+    VECTOR_PUSH(&run->snapshots, *undo);
+    run->totals->restores++;
+    drop_one_of(run, MAX_SNAPSHOTS);
+    return true;
+}
+
+static void restore_store(struct run *run)
+{
+    const struct named_snapshot *snapshot = choose_snapshot(run, 1);
+    if (snapshot == NULL)
+        return;
+    struct named_snapshot undo = snapshot_of_present(run);
+    struct layout layout = snapshot->layout;
+    *run_begin_unit(run) = snapshot->dataset;
+    node_queue(&run->node, "KVD.RESTORE SNAPSHOT %s", snapshot->name);
+    bool done = finish_restore(run, &undo);
+    for (size_t i = 0; i < KEYSPACES; i++)
+        run->layout.modes[i] = (done ? 0 : run->layout.modes[i]) | layout.modes[i];
+}
+
+static void restore_keys(struct run *run)
+{
+    const struct named_snapshot *snapshot = choose_snapshot(run, 1);
+    node_queue(&run->node, "SELECT 0");
+    if (call(run) == NULL || snapshot == NULL)
+        return;
+    struct named_snapshot undo = snapshot_of_present(run);
+    struct dataset *dataset = run_begin_unit(run);
+    struct buffer names = {0};
+    for (unsigned key = run_below(run, 5); key < KEYS; key += 5) {
+        dataset->keys[0][key] = snapshot->dataset.keys[0][key];
+        buffer_printf(&names, " %s", key_names[key]);
+    }
+    node_queue(&run->node, "KVD.RESTORE SNAPSHOT %s KEYS%s", snapshot->name, names.data);
+    buffer_free(&names);
+    finish_restore(run, &undo);
+}
+
+static void save(struct run *run)
+{
+    node_queue(&run->node, "SAVE");
+    if (call_for_commit(run)) {
+        run->saves.count = 0;
+        run->has_saved = true;
+        run->totals->saves++;
+    }
+    VECTOR_PUSH(&run->saves, *run_present(run));
+}
+
+/* ---- Ends and starts ---- */
+
+static void cut_power(struct run *run)
+{
+    run_restart(run, FAULT_POWER_CUT, START_PLAINLY);
+}
+
+static void kill_server(struct run *run)
+{
+    run_restart(run, FAULT_KILL, START_PLAINLY);
+}
+
+static void import(struct run *run)
+{
+    run_restart(run, FAULT_POWER_CUT, START_WITHOUT_STORE);
+}
+
+static void go_back_to_save(struct run *run)
+{
+    run_restart(run, run_below(run, 2) == 0 ? FAULT_POWER_CUT : FAULT_KILL, START_FROM_SAVE);
+}
+
+static void shut_down(struct run *run)
+{
+    node_queue(&run->node, "SHUTDOWN");
+    call(run);
+    if (run_met_faults(run))
+        return;
+    run_note_durable(run);
+    cut_power(run);
+}
+
+/* Once the disk works again so must the server, unless it has had to stop. The first commit may yet
+ * bring news of an earlier failure. */
+static void mend_disk(struct run *run)
+{
+    if (run->disk.fail_at == 0 || !run_met_faults(run))
+        return;
+    run->disk.fail_at = 0;
+    pause_briefly(run);
+    commit(run);
+    node_queue(&run->node, "KVD.COMMIT");
+    run_expect(run, call_for_commit(run) || run->node.ended, "commits fail on a disk that works");
+}
+
+/* ---- Taking them ---- */
+
+static const struct step {
+    const char *name;
+    unsigned weight;
+    void (*take)(struct run *run);
+} steps[] = {
+    {"write", 100, write_some},
+    {"multi", 0, run_transaction},
+    {"script", 0, run_script},
+    {"fill", 4, fill},
+    {"check", 1, check},
+    {"pause", 10, pause_briefly},
+    {"idle", 3, idle},
+    {"waitaof", 6, wait_for_sync},
+    {"switch-log", 3, switch_log},
+    {"commit", 6, commit},
+    {"rewrite", 8, commit_in_background},
+    {"evict", 8, evict},
+    {"compact", 3, compact},
+    {"mode", 2, change_db_mode},
+    {"keyspace", 6, change_keyspace},
+    {"snapshot", 4, create_snapshot},
+    {"drop-snapshot", 2, drop_snapshot},
+    {"restore", 3, restore_store},
+    {"restore-keys", 3, restore_keys},
+    {"save", 6, save},
+    {"power-cut", 3, cut_power},
+    {"kill", 3, kill_server},
+    {"import", 1, import},
+    {"restore-from", 1, go_back_to_save},
+    {"shutdown", 1, shut_down},
+    {"mend", 20, mend_disk},
+};
+
+static void take(struct run *run, const struct step *step)
+{
+    if (run_has_failed(run))
+        return;
+    step->take(run);
+    run_revive(run);
+    if (run_has_failed(run))
+        error_prefix(&run->failure, "in the step \"%s\"", step->name);
+}
+
+void run_steps(struct run *run, const char *names)
+{
+    while (*names != '\0') {
+        struct slice name = slice_of(names, strcspn(names, " "));
+        names += name.size + (names[name.size] == ' ');
+        size_t i = 0;
+        while (i < COUNT_OF(steps) && !slice_is(name, steps[i].name))
+            i++;
+        if (i < COUNT_OF(steps))
+            take(run, &steps[i]);
+        else
+            run_expect(run, false, "there is no step \"%.*s\"", SLICE_ARGS(name));
+    }
+}
+
+void run_random_step(struct run *run)
+{
+    unsigned total = 0;
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        total += steps[i].weight;
+    const struct step *step = steps;
+    for (unsigned roll = run_below(run, total); roll >= step->weight; step++)
+        roll -= step->weight;
+    take(run, step);
+}
