@@ -138,9 +138,14 @@ static int compare_places(const void *a, const void *b)
 static enum status draft_documents(struct draft *draft, const struct ranking *ranking, size_t first)
 {
     VECTOR(struct hit *) by_place = {0};
-    for (size_t i = first; i < ranking->hits.count; i++)
-        VECTOR_PUSH(&by_place, ranking->hits.items[i]);
-    VECTOR_SORT(&by_place, compare_places);
+    bool in_order = true;
+    for (size_t i = first; i < ranking->hits.count; i++) {
+        struct hit **hit = &ranking->hits.items[i];
+        in_order &= i == first || compare_places(hit - 1, hit) < 0;
+        VECTOR_PUSH(&by_place, *hit);
+    }
+    if (!in_order)
+        VECTOR_SORT(&by_place, compare_places);
     enum status st = STATUS_OK;
     for (size_t i = 0; i < by_place.count && st == STATUS_OK; i++)
         st = write_document(draft, by_place.items[i]);
@@ -153,8 +158,12 @@ static enum status reply_hits(struct inquiry *inquiry, struct ranking *ranking)
     const struct search_request *request = inquiry->request;
     size_t first = MIN_OF(request->offset, ranking->hits.count);
     struct draft draft = {.inquiry = inquiry, .reply.resp3 = inquiry->reply->resp3};
-    ranking_sort(ranking);
+    /* If all are wanted, they are best read in the order that they were found. */
+    if (first > 0)
+        ranking_sort(ranking);
     enum status st = draft_documents(&draft, ranking, first);
+    if (first == 0)
+        ranking_sort(ranking);
 
     reply_results_start(inquiry->reply, selection_get_stats(inquiry->selection).matches,
                         ranking->hits.count - first,

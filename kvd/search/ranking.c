@@ -38,12 +38,12 @@ static bool hit_precedes(const struct ranking *ranking, const struct hit *a, con
     return precedes(ranking, a->keys, a->place.digest, b);
 }
 
-/* Fills the top of a heap of `count` places. */
-static void sift_down(struct ranking *ranking, size_t count, struct hit *hit)
+/* Fills that place of the heap. */
+static void sift_down(struct ranking *ranking, size_t at, struct hit *hit)
 {
     struct hit **heap = ranking->hits.items;
-    size_t at = 0;
-    for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
+    size_t count = ranking->hits.count;
+    for (size_t child = 2 * at + 1; child < count; at = child, child = 2 * at + 1) {
         child += child + 1 < count && hit_precedes(ranking, heap[child], heap[child + 1]);
         if (!hit_precedes(ranking, hit, heap[child]))
             break;
@@ -52,13 +52,12 @@ static void sift_down(struct ranking *ranking, size_t count, struct hit *hit)
     heap[at] = hit;
 }
 
+/* Until it is full no hit is dropped, so none need be compared. */
 static void push(struct ranking *ranking, struct hit *hit)
 {
-    struct hit **heap = VECTOR_RESERVE(&ranking->hits, ranking->hits.count + 1);
-    size_t at = ranking->hits.count++;
-    for (; at > 0 && hit_precedes(ranking, heap[(at - 1) / 2], hit); at = (at - 1) / 2)
-        heap[at] = heap[(at - 1) / 2];
-    heap[at] = hit;
+    VECTOR_PUSH(&ranking->hits, hit);
+    for (size_t at = ranking->hits.count / 2; ranking->hits.count == ranking->capacity && at-- > 0;)
+        sift_down(ranking, at, ranking->hits.items[at]);
 }
 
 static size_t hit_size(const struct ranking *ranking, const struct cell *keys)
@@ -127,7 +126,7 @@ bool ranking_add(struct ranking *ranking, const struct cell *keys, struct row_pl
     struct hit *last = ranking->hits.items[0];
     if (!precedes(ranking, keys, place.digest, last))
         return false;
-    sift_down(ranking, ranking->hits.count, make_hit(ranking, keys, place));
+    sift_down(ranking, 0, make_hit(ranking, keys, place));
     free_hit(ranking, last);
     return true;
 }

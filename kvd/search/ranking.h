@@ -21,7 +21,7 @@ struct ranking {
     uint64_t capacity; /* not 0 */
     struct allowance *allowance;
 
-    VECTOR(struct hit *) hits; /* a heap with the last on top, until they are sorted */
+    VECTOR(struct hit *) hits; /* once full a heap with the last on top, until they are sorted */
     struct buffer folded;
 };
 

@@ -2,8 +2,6 @@
 #include "storage/engine/engine.h"
 #include "storage/read/sieve.h"
 
-#define SCAN_READ_AHEAD (256 * KIB)
-
 enum {
     IN_CACHE = UINT32_MAX /* in place of a segment's index in the view */
 };
@@ -45,8 +43,10 @@ static enum status read_stored(struct selection *selection, const struct view_se
     if (reader->segment != stored->segment)
         row_reader_start(reader, stored->segment, stored->segment->row_count);
     struct row_range at_hand = reader->block.numbers;
-    selection->stats.blocks_read +=
-        reader->block.segment == NULL || number < at_hand.first || number >= at_hand.end;
+    if (reader->block.segment == NULL || number < at_hand.first || number >= at_hand.end) {
+        selection->stats.blocks_read++;
+        row_reader_pace(reader, number);
+    }
     return row_reader_get(reader, number, row, selection->err);
 }
 
@@ -170,12 +170,9 @@ static enum status examine_doubtful(struct selection *selection)
 {
     uint32_t count = bitmap_count(selection->sieve.doubtful);
     uint32_t *rows = bitmap_rows(selection->sieve.doubtful);
-    bool is_dense = count > selection->sieve.stored->segment->block_count;
-    selection->reader.window.read_ahead = is_dense ? SCAN_READ_AHEAD : 0;
     enum status st = STATUS_OK;
     for (uint32_t i = 0; i < count && st == STATUS_OK; i++)
         st = examine(selection, place_in_segment(selection, rows[i]));
-    selection->reader.window.read_ahead = 0;
     free(rows);
     return st;
 }

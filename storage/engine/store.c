@@ -75,6 +75,7 @@ struct store *store_create(size_t cache_limit)
     cache_init(&store->cache, MAX_OF(cache_limit, SMALLEST_CACHE));
     link_init(&store->dropped_tables);
     link_init(&store->counts);
+    store->fetched_block.is_sampled = true;
     store->retention_ms = -1;
     indexers_init(&store->supply.indexers);
     finder_tally(&store->finder, &store->disk_reads);

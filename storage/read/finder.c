@@ -12,12 +12,11 @@ static enum status read_candidate(struct row_reader *reader, const struct probe 
     if (reader->segment != segment)
         row_reader_start(reader, segment, segment->row_count);
 
-    /* Pages asked for in order are being walked: read further ahead each time. */
-    struct extent before = reader->window.last_read;
-    struct extent wanted = segment_block_extent(segment, segment_block_of(segment, probe->row));
-    bool walking = segment_is_unhashed(segment) && wanted.offset >= before.offset &&
-                   wanted.offset <= before.offset + before.size;
-    reader->window.read_ahead = walking ? MIN_OF(2 * before.size, 256 * KIB) : 0;
+    /* Only pages are ever asked for in order. */
+    if (segment_is_unhashed(segment))
+        row_reader_pace(reader, probe->row);
+    else
+        reader->window.read_ahead = 0;
     return row_reader_get(reader, probe->row, row, err);
 }
 

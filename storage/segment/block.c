@@ -62,21 +62,39 @@ void block_compress(struct buffer *out, struct slice rows)
         buffer_append(out, rows);
 }
 
-static bool unpack(struct block *block, struct slice stored)
+static bool take_stored(struct block *block, struct slice stored)
 {
     if (stored.size < RAW_SIZE_FIELD)
         return false;
-    size_t size = load_le32(stored.data);
     struct slice packed = slice_after(stored, RAW_SIZE_FIELD);
-    if (packed.size == size) {
-        block->rows = packed;
-        return true;
-    }
-    if (size > LZ4_MAX_INPUT_SIZE || size < packed.size || size / LZ4_BEST_RATIO > packed.size)
-        return false;
-    char *to = buffer_reserve(&block->unpacked, size);
-    block->rows = slice_of(to, size);
-    return LZ4_decompress_safe(packed.data, to, (int)packed.size, (int)size) == (int)size;
+    block->stored = stored;
+    block->size = load_le32(stored.data);
+    block->rows = slice_head(packed, packed.size == block->size ? packed.size : 0);
+    return block->size <= LZ4_MAX_INPUT_SIZE && block->size >= packed.size &&
+           block->size / LZ4_BEST_RATIO <= packed.size;
+}
+
+/* Unpacks the first `size` bytes. What was unpacked before stays where it is. */
+static bool unpack(struct block *block, size_t size)
+{
+    struct slice packed = slice_after(block->stored, RAW_SIZE_FIELD);
+    char *to = buffer_reserve(&block->unpacked, block->size);
+    int got = size < block->size
+                  ? LZ4_decompress_safe_partial(packed.data, to, (int)packed.size, (int)size,
+                                                (int)block->size)
+                  : LZ4_decompress_safe(packed.data, to, (int)packed.size, (int)size);
+    block->rows = slice_of(to, got == (int)size ? size : 0);
+    block->rest = block->rows;
+    block->next = block->numbers.first;
+    return got == (int)size;
+}
+
+/* Where the row would end if all were alike, and a little further. */
+static size_t likely_end(const struct block *block, uint32_t number)
+{
+    size_t count = block->numbers.end - block->numbers.first;
+    size_t end = block->size / count * (number - block->numbers.first + 1) + block->size / 16;
+    return MIN_OF(end, block->size);
 }
 
 enum status block_open(struct block *block, const struct segment *segment, uint32_t index,
@@ -87,10 +105,9 @@ enum status block_open(struct block *block, const struct segment *segment, uint3
     block->segment = NULL;
     if (!unseal(&contents, segment->id, extent.offset))
         return file_damaged(segment->file, extent.offset, "a block has the wrong checksum", err);
-    if (!unpack(block, contents))
+    if (!take_stored(block, contents))
         return file_damaged(segment->file, extent.offset, "a block cannot be unpacked", err);
     block->segment = segment;
-    block->stored = contents;
     block->offset = extent.offset;
     block->numbers = segment_block_rows(segment, index);
     block->rest = block->rows;
@@ -98,9 +115,8 @@ enum status block_open(struct block *block, const struct segment *segment, uint3
     return STATUS_OK;
 }
 
-enum status block_get_row(struct block *block, uint32_t number, struct row *row, struct error *err)
+static bool seek_row(struct block *block, uint32_t number, struct row *row)
 {
-    assert(number >= block->numbers.first && number < block->numbers.end);
     if (number < block->next) {
         block->rest = block->rows;
         block->next = block->numbers.first;
@@ -108,9 +124,23 @@ enum status block_get_row(struct block *block, uint32_t number, struct row *row,
     do {
         if (!decode_row(&block->rest, row)) {
             block->next = block->numbers.end;
-            return file_damaged(block->segment->file, block->offset, "a row makes no sense", err);
+            return false;
         }
     } while (block->next++ < number);
+    return true;
+}
+
+enum status block_get_row(struct block *block, uint32_t number, struct row *row, struct error *err)
+{
+    assert(number >= block->numbers.first && number < block->numbers.end);
+    while (!seek_row(block, number, row)) {
+        const struct file *file = block->segment->file;
+        if (block->rows.size == block->size)
+            return file_damaged(file, block->offset, "a row makes no sense", err);
+        bool samples = block->is_sampled && block->rows.size == 0;
+        if (!unpack(block, samples ? MAX_OF(likely_end(block, number), 1U) : block->size))
+            return file_damaged(file, block->offset, "a block cannot be unpacked", err);
+    }
     return STATUS_OK;
 }
 

@@ -16,13 +16,15 @@ struct block {
     uint64_t offset;
     struct row_range numbers;
     struct slice stored; /* without its seal */
-    struct slice rows;
-    struct slice rest; /* starts at row `next` */
+    size_t size;         /* of all its rows */
+    struct slice rows;   /* those unpacked so far */
+    struct slice rest;   /* starts at row `next` */
     uint32_t next;
     struct buffer unpacked;
+    bool is_sampled; /* for its owner to set: it is unpacked only as far as the row asked for */
 };
 
-/* Checks and unpacks block `index` from `stored`, which it may go on borrowing. */
+/* Checks block `index` from `stored`, which it may go on borrowing. */
 MUST_CHECK enum status block_open(struct block *block, const struct segment *segment,
                                   uint32_t index, const char *stored, struct error *err);
 

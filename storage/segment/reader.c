@@ -12,6 +12,17 @@ void row_reader_start(struct row_reader *reader, const struct segment *segment, 
     window_move(&reader->window, segment->file, last.offset + last.size);
 }
 
+void row_reader_pace(struct row_reader *reader, uint32_t number)
+{
+    const size_t most = 256 * KIB;
+    struct extent before = reader->window.last_read;
+    struct extent wanted =
+        segment_block_extent(reader->segment, segment_block_of(reader->segment, number));
+    bool walking = wanted.offset >= before.offset &&
+                   wanted.offset <= before.offset + before.size + before.size / 8;
+    reader->window.read_ahead = walking ? MIN_OF(2 * before.size, most) : 0;
+}
+
 enum status row_reader_get(struct row_reader *reader, uint32_t number, struct row *row,
                            struct error *err)
 {
@@ -21,6 +32,7 @@ enum status row_reader_get(struct row_reader *reader, uint32_t number, struct ro
         uint32_t index = segment_block_of(segment, number);
         struct slice stored;
         block->segment = NULL;
+        block->is_sampled = reader->window.read_ahead == 0;
         enum status st =
             window_read(&reader->window, segment_block_extent(segment, index), &stored, err);
         if (st == STATUS_OK)

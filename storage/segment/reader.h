@@ -15,6 +15,9 @@ struct row_reader {
 /* Turns to `segment`. Reading ahead stops with the block of row `end` - 1. */
 void row_reader_start(struct row_reader *reader, const struct segment *segment, uint32_t end);
 
+/* Before getting that row: reads further ahead each time, while rows are asked for in order. */
+void row_reader_pace(struct row_reader *reader, uint32_t number);
+
 /* `*row` is borrowed until the next call. */
 MUST_CHECK enum status row_reader_get(struct row_reader *reader, uint32_t number, struct row *row,
                                       struct error *err);

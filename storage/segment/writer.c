@@ -367,7 +367,7 @@ enum status segment_writer_add(struct segment_writer *writer, struct digest dige
 enum status segment_writer_move(struct segment_writer *writer, struct digest digest,
                                 const struct row *row, const struct block *from, struct error *err)
 {
-    if (from->numbers.end - from->numbers.first > 1 || from->rows.size < BLOCK_TARGET_SIZE / 2)
+    if (from->numbers.end - from->numbers.first > 1 || from->size < BLOCK_TARGET_SIZE / 2)
         return segment_writer_add(writer, digest, row, err);
     enum status st = make_room(writer, BLOCK_TARGET_SIZE, err);
     if (st != STATUS_OK)
