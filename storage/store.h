@@ -179,8 +179,9 @@ void store_set_disk_limit(struct store *store, uint64_t limit);
 struct store_space store_get_space(const struct store *store);
 bool store_has_room(const struct store *store);
 
-/* Whether others have taken the reserve too. Nothing should then be changed, as it could not be
- * logged: no writes are admitted, and store_flush_failure() says why. */
+/* Whether others have taken the reserve, and the ballast is spent too. Nothing should then be
+ * changed, as it could not be logged: no writes are admitted, and store_flush_failure() says why.
+ */
 bool store_volume_is_full(const struct store *store);
 
 /* Whether a flush or compaction that is under way should bring it back within the limit. */

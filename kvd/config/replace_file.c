@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "storage/fs/fs.h"
 
 /* The functions that return int give 0 or an errno value. */
 
@@ -39,10 +40,8 @@ static int write_and_sync(int fd, struct slice bytes)
 static int sync_folder_of(const char *path)
 {
     char *copy = xstrdup(path);
-    int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int rc = fd >= 0 && fsync(fd) == 0 ? 0 : errno;
-    if (fd >= 0)
-        (void)close(fd);
+    struct fs fs = posix_fs();
+    int rc = fs.sync_folder(&fs, dirname(copy));
     free(copy);
     return rc;
 }

@@ -56,6 +56,14 @@ static bool refuse_while_saves_fail(const struct executor *executor, struct repl
     return UNLIKELY(refusal != NULL) && REFUSE(reply, "%s", refusal);
 }
 
+static const char *name_disk_limit(const struct executor *executor)
+{
+    uint64_t maxdisk = (uint64_t)executor->settings->maxdisk;
+    return maxdisk != 0 && store_get_space(executor->keyspace->store).limit == maxdisk
+               ? "used disk > 'maxdisk'"
+               : "the disk that holds 'dir' is nearly full";
+}
+
 bool refuse_write(const struct executor *executor, uint32_t flags, struct reply *reply)
 {
     const struct store *store = executor->keyspace->store;
@@ -68,10 +76,7 @@ bool refuse_write(const struct executor *executor, uint32_t flags, struct reply 
         return false;
     if ((flags & CMD_DENYOOM) != 0 && !store_has_room(store) &&
         !eviction_expects_room(executor->services->eviction))
-        return REFUSE(reply, "OOM command not allowed when %s.",
-                      store_get_space(store).limit == (uint64_t)executor->settings->maxdisk
-                          ? "used disk > 'maxdisk'"
-                          : "the disk that holds 'dir' is nearly full");
+        return REFUSE(reply, "OOM command not allowed when %s.", name_disk_limit(executor));
     const struct error *failure = (flags & CMD_WRITE) != 0 ? store_flush_failure(store) : NULL;
     if (failure != NULL && ((flags & CMD_DENYOOM) != 0 || !store_admits_writes(store)))
         return REFUSE(reply, "MISCONF Errors writing to the store: %s", failure->message);

@@ -38,12 +38,17 @@ enum status replay_command(struct replay *replay, const struct slice *argv, size
     buffer_reset(&reply->out, MIB);
     replay->command_count++;
     uint64_t changes = executor->keyspace->changes;
-    (void)run_handler(executor, replay->client, &invocation, reply, true);
+    enum status ran = run_handler(executor, replay->client, &invocation, reply, true);
     /* One that gave an error after a change was logged for that change, and has now made it again.
      */
     bool took_effect = executor->keyspace->changes != changes && !executor->spoiled;
     executor->spoiled = false;
     enum status st = keyspace_end_command(executor->keyspace);
+    if (ran == STATUS_DAMAGED || ran == STATUS_IO) {
+        *err = *keyspace_error(executor->keyspace);
+        error_prefix(err, "'%s' failed", invocation.entry->command->name);
+        return ran;
+    }
     if (!took_effect && reply->out.size > 0 && reply->out.data[0] == '-')
         return error_set(err, STATUS_INVALID, "'%s' failed: %.*s", invocation.entry->command->name,
                          (int)reply->out.size - 3, reply->out.data + 1);

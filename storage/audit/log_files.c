@@ -30,12 +30,25 @@ static enum status read_file(struct file *file, uint64_t start, struct log_pass 
     enum status st = framed_open(&framed, file, LOG_MAGIC, start, err);
     if (st != STATUS_OK)
         return st;
-    if (start == pass->start + pass->bytes)
+    if (start == pass->start + pass->bytes) {
+        pass->is_continued = framed.is_continued;
         return read_frames(&framed, pass, err);
+    }
     if (framed.mark > FIRST_FRAME_OFFSET)
         return file_damaged(file, 0, "part of the log before this file is missing", err);
     pass->torn_bytes += framed.size - FIRST_FRAME_OFFSET;
     return STATUS_OK;
+}
+
+/* A running store may have started it since the files were listed. */
+static enum status check_sequel(const struct folder *folder, uint64_t start, struct error *err)
+{
+    struct file *file = NULL;
+    bool is_there =
+        folder_open_file(folder, start, LOG_SUFFIX, OPEN_READ, &file, err) == STATUS_OK &&
+        !wal_header_is_unwritten(file);
+    file_close(file);
+    return is_there ? STATUS_OK : wal_missing_sequel(folder, start, err);
 }
 
 enum status log_files_read(const struct folder *folder, struct log_pass *pass, struct error *err)
@@ -55,6 +68,8 @@ enum status log_files_read(const struct folder *folder, struct log_pass *pass, s
             st = read_file(files[i], starts.items[i], pass, err);
         file_close(files[i]);
     }
+    if (st == STATUS_OK && pass->is_continued)
+        st = check_sequel(folder, pass->start + pass->bytes, err);
     free(files);
     VECTOR_FREE(&starts);
     return st;

@@ -14,6 +14,7 @@ struct log_pass {
 
     uint64_t bytes;      /* of the frames visited */
     uint64_t torn_bytes; /* that recovery would drop */
+    bool is_continued;   /* by its mark, the last file visited */
 };
 
 /* Visits at least the frames that had been written when it was called. A running store removes the

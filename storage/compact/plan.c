@@ -25,12 +25,3 @@ bool run_is_damaged(const struct view_run *run)
     }
     return false;
 }
-
-enum status blame_segment(const struct segment *segment, enum status st)
-{
-    /* These flags are the one thing about a segment that any holder may change. */
-    struct segment *blamed = (struct segment *)segment;
-    if (st != STATUS_OK)
-        atomic_store(st == STATUS_DAMAGED ? &blamed->damaged : &blamed->unreadable, true);
-    return st;
-}

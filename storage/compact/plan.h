@@ -56,11 +56,9 @@ static inline uint64_t plan_trifle(const struct plan_terms *terms)
 
 static inline bool segment_is_damaged(const struct view_segment *stored)
 {
-    return atomic_load(&stored->segment->damaged) || atomic_load(&stored->segment->unreadable);
+    return segment_has_damage_in(stored->segment,
+                                 (struct row_range){0, stored->segment->row_count});
 }
-
-/* Has compaction leave the segment alone if `st`, from reading it, is a failure. Returns `st`. */
-enum status blame_segment(const struct segment *segment, enum status st);
 
 bool run_is_damaged(const struct view_run *run);
 
@@ -92,11 +90,12 @@ void plan_indexing(const struct view_partition *partition, const struct plan_ter
 /* ---- plan_groups.c ---- */
 
 /* Plans the file group that `digest` falls in, with any neighbours that are too small to stand
- * alone. Those come after it, unless it lies beyond all groups. */
-void plan_group_at(const struct view_partition *partition, struct digest digest, size_t group_size,
-                   struct plan *plan);
+ * alone. Those come after it, unless it lies beyond all groups. Damage may rule it out. Either way,
+ * returns the group's last digest. */
+struct digest plan_group_at(const struct view_partition *partition, struct digest digest,
+                            size_t group_size, struct plan *plan);
 
-/* Plans the group of the first live row of `runs`, if that is in a segment that `terms` cover. */
+/* Plans the first group that has live rows in `runs`, in a segment that `terms` cover. */
 MUST_CHECK enum status plan_absorbing(const struct view_partition *partition, struct view_runs runs,
                                       size_t group_size, const struct plan_terms *terms,
                                       struct plan *plan, struct error *err);

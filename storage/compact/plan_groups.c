@@ -9,12 +9,15 @@
 #define SMALL_GROUPS 0.5
 #define SMALL_TAIL 0.25
 
+enum {
+    TAIL_PIECES = 64
+};
+
 struct groups {
     const struct view_partition *partition;
     const struct view_run *base;
     size_t count;
     size_t size;
-    bool damaged; /* some segment that has been weighed */
 };
 
 /* Index `count` is the tail. */
@@ -28,34 +31,60 @@ static struct digest_range range_of(const struct groups *groups, size_t index)
     return range;
 }
 
-/* How many groups the rows of a range would fill, if none of them hid another. */
-static double weigh(struct groups *groups, struct digest_range range)
+struct survey {
+    double weight; /* how many groups the rows would fill, if none of them hid another */
+    bool damaged;
+};
+
+static struct survey survey(const struct groups *groups, struct digest_range range)
 {
-    double weight = 0;
+    struct survey found = {0};
     struct view_runs runs = view_row_runs(groups->partition);
     for (const struct view_run *run = runs.runs; run < runs.runs + runs.count; run++) {
         size_t end = MIN_OF(view_run_seek(run, range.last) + 1, run->segment_count);
         for (size_t i = view_run_seek(run, range.first); i < end; i++) {
             const struct segment *segment = run->segments[i].segment;
-            uint32_t rows =
-                view_live_rows_in(&run->segments[i], segment_rows_within(segment, range));
+            struct row_range within = segment_rows_within(segment, range);
+            uint32_t rows = view_live_rows_in(&run->segments[i], within);
             double by_size = (double)segment->file_size / segment->row_count / (double)groups->size;
-            weight += rows * MAX_OF(by_size, 1.0 / SEGMENT_MAX_ROWS);
-            groups->damaged |= rows > 0 && segment_is_damaged(&run->segments[i]);
+            found.weight += rows * MAX_OF(by_size, 1.0 / SEGMENT_MAX_ROWS);
+            found.damaged |= rows > 0 && segment_has_damage_in(segment, within);
         }
     }
-    return weight;
+    return found;
 }
 
-static bool joins_next(struct groups groups, size_t next, double weight)
+static bool can_join(const struct groups *groups, struct digest_range range, size_t next)
 {
-    double added = weigh(&groups, range_of(&groups, next));
-    return !groups.damaged &&
-           (next < groups.count ? weight + added <= SMALL_GROUPS : added <= SMALL_TAIL);
+    struct survey own = survey(groups, range);
+    struct survey added = survey(groups, range_of(groups, next));
+    return !own.damaged && !added.damaged &&
+           (next < groups->count ? own.weight + added.weight <= SMALL_GROUPS
+                                 : added.weight <= SMALL_TAIL);
 }
 
-void plan_group_at(const struct view_partition *partition, struct digest digest, size_t group_size,
-                   struct plan *plan)
+/* No group lies in the tail yet, so it can be cut anywhere: here, at the damage on either side of
+ * `digest`. If that is in a damaged piece, gives the piece. */
+static struct digest_range cut_tail(const struct groups *groups, struct digest digest)
+{
+    struct digest_range tail = range_of(groups, groups->count);
+    struct digest_range sound = tail;
+    for (uint64_t i = 0; i < TAIL_PIECES && tail.last.high - tail.first.high >= TAIL_PIECES; i++) {
+        struct digest_range piece = digest_range_piece(tail, i, TAIL_PIECES);
+        if (!survey(groups, piece).damaged)
+            continue;
+        if (digest_less(digest, piece.first))
+            return (struct digest_range){sound.first,
+                                         digest_range_piece(tail, i - 1, TAIL_PIECES).last};
+        if (!digest_less(piece.last, digest))
+            return piece;
+        sound.first = digest_after(piece.last);
+    }
+    return sound;
+}
+
+struct digest plan_group_at(const struct view_partition *partition, struct digest digest,
+                            size_t group_size, struct plan *plan)
 {
     struct groups groups = {partition, view_find_base(partition), .size = group_size};
     size_t index = 0;
@@ -63,18 +92,24 @@ void plan_group_at(const struct view_partition *partition, struct digest digest,
         groups.count = groups.base->segment_count;
         index = view_run_seek(groups.base, digest);
     }
-    if (index > 0 && index == groups.count && joins_next(groups, index, 0))
+    if (index > 0 && index == groups.count &&
+        can_join(&groups, range_of(&groups, index - 1), index))
         index--;
 
     struct digest_range range = range_of(&groups, index);
-    while (index < groups.count && joins_next(groups, index + 1, weigh(&groups, range)))
+    while (index < groups.count && can_join(&groups, range, index + 1))
         range.last = range_of(&groups, ++index).last;
-    double weight = weigh(&groups, range);
-    if (groups.damaged)
-        return;
-    plan_start(plan, PLAN_GROUP, partition);
-    plan->range = range;
-    plan->pieces = (uint64_t)weight + 1;
+    struct survey found = survey(&groups, range);
+    if (found.damaged && index == groups.count) {
+        range = cut_tail(&groups, digest);
+        found = survey(&groups, range);
+    }
+    if (!found.damaged) {
+        plan_start(plan, PLAN_GROUP, partition);
+        plan->range = range;
+        plan->pieces = (uint64_t)found.weight + 1;
+    }
+    return range.last;
 }
 
 static bool is_covered(const struct plan_terms *terms, const struct view_segment *segment)
@@ -82,30 +117,65 @@ static bool is_covered(const struct plan_terms *terms, const struct view_segment
     return terms->horizon == 0 || segment->member->id < terms->horizon;
 }
 
+/* The first live row from `from` on that is not known to be damaged. STATUS_NOT_FOUND if none. */
+static enum status find_first_live(const struct view_segment *stored, struct digest from,
+                                   struct digest *digest, struct error *err)
+{
+    const struct segment *segment = stored->segment;
+    struct array_reader reader = {0};
+    array_reader_start(&reader, segment, segment->digests);
+    enum status st = STATUS_NOT_FOUND;
+    uint32_t row =
+        MAX_OF(segment_candidates(segment, from).first, bitmap_first_absent(stored->dead));
+    for (; row < segment->row_count && st == STATUS_NOT_FOUND; row++) {
+        struct row_range alone = {row, row + 1};
+        if (bitmap_has(stored->dead, row) || segment_has_damage_in(segment, alone))
+            continue;
+        st = segment_blame(segment, row, read_digest(&reader, row, digest, err));
+        if (st == STATUS_OK && digest_less(*digest, from))
+            st = STATUS_NOT_FOUND;
+    }
+    array_reader_free(&reader);
+    return st;
+}
+
+static enum status find_lowest_live(struct view_runs runs, const struct plan_terms *terms,
+                                    struct digest from, struct digest *lowest, struct error *err)
+{
+    enum status outcome = STATUS_NOT_FOUND;
+    for (const struct view_run *run = runs.runs; run < runs.runs + runs.count; run++) {
+        enum status st = STATUS_NOT_FOUND;
+        struct digest digest;
+        for (size_t i = view_run_seek(run, from); i < run->segment_count && st == STATUS_NOT_FOUND;
+             i++) {
+            if (is_covered(terms, &run->segments[i]))
+                st = find_first_live(&run->segments[i], from, &digest, err);
+        }
+        if (st != STATUS_OK && st != STATUS_NOT_FOUND)
+            return st;
+        if (st == STATUS_OK && (outcome != STATUS_OK || digest_less(digest, *lowest))) {
+            *lowest = digest;
+            outcome = STATUS_OK;
+        }
+    }
+    return outcome;
+}
+
 enum status plan_absorbing(const struct view_partition *partition, struct view_runs runs,
                            size_t group_size, const struct plan_terms *terms, struct plan *plan,
                            struct error *err)
 {
-    enum status st = STATUS_OK;
-    struct array_reader reader = {0};
-    struct digest lowest = ALL_DIGESTS.last;
-    bool found = false;
-    for (size_t i = 0; i < runs.count && st == STATUS_OK; i++) {
-        const struct view_segment *first = runs.runs[i].segments;
-        if (!is_covered(terms, first) || segment_is_damaged(first))
-            continue;
-        struct digest digest;
-        array_reader_start(&reader, first->segment, first->segment->digests);
-        st = read_digest(&reader, bitmap_first_absent(first->dead), &digest, err);
-        blame_segment(first->segment, st);
-        if (st == STATUS_OK && digest_less(digest, lowest))
-            lowest = digest;
-        found = true;
+    struct digest from = ALL_DIGESTS.first;
+    for (;;) {
+        struct digest lowest;
+        enum status st = find_lowest_live(runs, terms, from, &lowest, err);
+        if (st != STATUS_OK)
+            return st == STATUS_NOT_FOUND ? STATUS_OK : st;
+        struct digest last = plan_group_at(partition, lowest, group_size, plan);
+        if (plan->kind != PLAN_NONE || digest_equal(last, ALL_DIGESTS.last))
+            return STATUS_OK;
+        from = digest_after(last);
     }
-    array_reader_free(&reader);
-    if (st == STATUS_OK && found)
-        plan_group_at(partition, lowest, group_size, plan);
-    return st;
 }
 
 void plan_cleaning(const struct view_partition *partition, double tolerated, size_t group_size,

@@ -79,7 +79,9 @@ static enum status advance(struct copying *copying, bool stays)
     if (stays)
         bitmap_add(step->moved.items[head->mark].passed, head->row);
     enum status st = merge_advance(&copying->merge, copying->err);
-    return st == STATUS_OK ? st : blame_segment(copying->merge.failed->segment, st);
+    return st == STATUS_OK
+               ? st
+               : segment_blame(copying->merge.failed->segment, copying->merge.failed_row, st);
 }
 
 static enum status read_first(struct copying *copying, struct row *row)
@@ -87,7 +89,7 @@ static enum status read_first(struct copying *copying, struct row *row)
     struct merge_head *head = merge_first(&copying->merge);
     enum status st = row_reader_get(&head->rows, head->row, row, copying->err);
     if (st != STATUS_OK)
-        return blame_segment(head->segment->segment, st);
+        return segment_blame(head->segment->segment, head->row, st);
     size_t size = row->key.size + row->payload.size;
     copying->bytes_read += size;
     atomic_fetch_add_explicit(copying->step->bytes_copied, size, memory_order_relaxed);
@@ -100,8 +102,8 @@ static enum status write_first(struct copying *copying, struct row *row, uint32_
     struct segment_writer *writer = output_for(copying, partition)->writer;
     enum status st = patcher_apply(&copying->patcher, head->segment, head->row, row, copying->err);
     if (st != STATUS_OK) {
-        blame_segment(copying->patcher.failed->segment, st);
-        return blame_segment(head->segment->segment, st);
+        segment_blame(copying->patcher.failed->segment, 0, st);
+        return segment_blame(head->segment->segment, head->row, st);
     }
     if (copying->patcher.record_count > 0)
         return segment_writer_add(writer, head->digest, row, copying->err);
@@ -204,7 +206,9 @@ static enum status open_sources(struct copying *copying)
     copying->merge.range = plan->range;
     copying->merge.only = plan->sources.count > 0 ? &plan->sources : NULL;
     enum status st = merge_add(&copying->merge, runs, copying->err);
-    return st == STATUS_OK ? st : blame_segment(copying->merge.failed->segment, st);
+    return st == STATUS_OK
+               ? st
+               : segment_blame(copying->merge.failed->segment, copying->merge.failed_row, st);
 }
 
 static void move_plan_on(struct copying *copying)

@@ -137,7 +137,9 @@ static void end_step(struct job *job)
     if (compactor->status != STATUS_OK) {
         error_prefix(&compactor->error, "could not compact");
         store_report(store, &compactor->error);
-        compactor->retry_at = store->now + RETRY_INTERVAL_MS;
+        bool has_room_now = compactor->status == STATUS_NO_SPACE &&
+                            space_make_room(store, ROOM_FOR_COMPACTION, store->supply.segment_size);
+        compactor->retry_at = store->now + (has_room_now ? 0 : RETRY_INTERVAL_MS);
     } else if (compactor->terms.horizon == 0) {
         compactor->settled_revision = base_revision;
         compactor->settled_eagerness = compactor->terms.eagerness;

@@ -5,6 +5,7 @@
 enum {
     ITEMS_PER_LOAD = 8192,
     BYTES_PER_LOAD = 1024 * 1024,
+    RETRY_INTERVAL_MS = 5000,
 };
 
 struct loaded_row {
@@ -17,8 +18,7 @@ struct loaded_row {
 /* How far a segment's due list will have been acted on, once all loaded rows have. */
 struct due_progress {
     struct segment *segment;
-    uint32_t taken;
-    int64_t next_due;
+    struct due_place place;
 };
 
 struct due_loader {
@@ -76,39 +76,53 @@ static enum status make_present(struct due_loader *loader, const struct view_seg
     return patcher_apply(&finder->patcher, stored, number, row, &loader->trouble);
 }
 
-/* What cannot be read is passed over: the key still expires when somebody asks for it. */
-static struct due_progress load_segment(struct due_loader *loader,
-                                        const struct view_segment *stored)
+static enum status load_row(struct due_loader *loader, const struct view_segment *stored,
+                            struct row_reader *rows, uint32_t number)
+{
+    struct row row;
+    loader->items_read++;
+    enum status st = row_reader_get(rows, number, &row, &loader->trouble);
+    if (st == STATUS_OK)
+        st = make_present(loader, stored, number, &row);
+    if (st == STATUS_OK)
+        keep_row(loader, stored->member->run.table, &row);
+    return st;
+}
+
+/* What cannot be read is passed over: the key still expires when somebody asks for it. Unless that
+ * was for damage, the list is gone through again from there, once the rest has had its turn. */
+static struct due_place load_segment(struct due_loader *loader, const struct view_segment *stored)
 {
     struct segment *segment = stored->segment;
-    struct due_progress progress = {segment, segment->due_taken, INT64_MAX};
     size_t rows_before = loader->rows.count;
+    struct due_place place = {segment->due_place.taken, segment->due_place.missed, INT64_MAX};
     struct array_reader items = {0};
     struct row_reader rows = {0};
     array_reader_start(&items, segment, segment->due);
     row_reader_start(&rows, segment, segment->row_count);
-    for (; progress.taken < segment->due.count; progress.taken++) {
+    for (; place.taken < segment->due.count; place.taken++) {
         struct due_item item;
-        if (read_due_item(&items, progress.taken, &item, &loader->trouble) != STATUS_OK)
-            continue;
-        if (bitmap_has(stored->dead, item.row))
-            continue;
-        if (item.due > loader->now || !has_room(loader)) {
-            progress.next_due = item.due;
-            break;
+        enum status st = read_due_item(&items, place.taken, &item, &loader->trouble);
+        if (st == STATUS_OK && !bitmap_has(stored->dead, item.row)) {
+            if (item.due > loader->now || !has_room(loader)) {
+                place.next_due = item.due;
+                break;
+            }
+            /* What was passed over need not be read again, even if this load is thrown away. */
+            if (loader->rows.count == rows_before) {
+                segment->due_place.taken = place.taken;
+                segment->due_place.missed = place.missed;
+            }
+            st = load_row(loader, stored, &rows, item.row);
         }
-        /* What was passed over need not be read again, even if this load is thrown away. */
-        if (loader->rows.count == rows_before)
-            segment->due_taken = progress.taken;
-        struct row row;
-        loader->items_read++;
-        if (row_reader_get(&rows, item.row, &row, &loader->trouble) == STATUS_OK &&
-            make_present(loader, stored, item.row, &row) == STATUS_OK)
-            keep_row(loader, stored->member->run.table, &row);
+        if (st == STATUS_IO)
+            place.missed = MIN_OF(place.missed, place.taken);
     }
     array_reader_free(&items);
     row_reader_free(&rows);
-    return progress;
+    if (place.missed != UINT32_MAX && place.next_due > loader->now)
+        return (struct due_place){place.missed, UINT32_MAX, loader->now + RETRY_INTERVAL_MS};
+    return place;
 }
 
 static void load_due_rows(struct job *job)
@@ -117,11 +131,11 @@ static void load_due_rows(struct job *job)
     loader->due_after_these = INT64_MAX;
     for (size_t i = 0; i < loader->view->segment_count; i++) {
         const struct view_segment *stored = &loader->view->segments[i];
-        int64_t next_due = stored->segment->next_due;
+        int64_t next_due = stored->segment->due_place.next_due;
         if (next_due <= loader->now && has_room(loader)) {
-            struct due_progress progress = load_segment(loader, stored);
+            struct due_progress progress = {stored->segment, load_segment(loader, stored)};
             VECTOR_PUSH(&loader->progress, progress);
-            next_due = progress.next_due;
+            next_due = progress.place.next_due;
         }
         loader->due_after_these = MIN_OF(loader->due_after_these, next_due);
     }
@@ -174,10 +188,8 @@ void due_loader_rewind(struct due_loader *loader)
 static void rewind_due_lists(struct due_loader *loader)
 {
     const struct view *view = loader->store->view;
-    for (size_t i = 0; i < view->segment_count; i++) {
-        view->segments[i].segment->due_taken = 0;
-        view->segments[i].segment->next_due = view->segments[i].segment->first_due;
-    }
+    for (size_t i = 0; i < view->segment_count; i++)
+        view->segments[i].segment->due_place = segment_due_start(view->segments[i].segment);
     loader->must_rewind = false;
 }
 
@@ -232,11 +244,8 @@ static struct cached_row *next_stored(struct due_loader *loader, int64_t now)
         struct cached_row *row = next_loaded(loader, now);
         if (row != NULL)
             return row;
-        for (size_t i = 0; i < loader->progress.count; i++) {
-            const struct due_progress *progress = &loader->progress.items[i];
-            progress->segment->due_taken = progress->taken;
-            progress->segment->next_due = progress->next_due;
-        }
+        for (size_t i = 0; i < loader->progress.count; i++)
+            loader->progress.items[i].segment->due_place = loader->progress.items[i].place;
         loader->next_due = loader->due_after_these;
         unload(loader);
     }

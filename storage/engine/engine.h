@@ -6,6 +6,7 @@
 
 #include "storage/cache/cache.h"
 #include "storage/engine/batch.h"
+#include "storage/fs/ballast.h"
 #include "storage/log/wal.h"
 #include "storage/pages.h"
 #include "storage/partition.h"
@@ -104,9 +105,12 @@ struct store {
     uint64_t disk_limit;
     uint64_t batch_limit; /* on a batch, and on its log */
     uint64_t volume_limit;
+    uint64_t volume_reserve;
     uint64_t volume_free;
     int64_t volume_checked_at;
     struct error volume_failure;
+    struct ballast ballast;
+    int64_t ballast_grows_at;
 };
 
 /* The store that has the folder: itself, unless it is a reader. */
@@ -148,6 +152,16 @@ void space_maintain(struct store *store, bool measure);
 
 /* Between units only, as it decides whether the volume takes writes at all. */
 void space_begin_turn(struct store *store);
+
+/* Each must leave some ballast for those before it. */
+enum room_claim {
+    ROOM_FOR_LOG,
+    ROOM_FOR_FLUSH,
+    ROOM_FOR_COMPACTION,
+};
+
+/* For a write of about `bytes` that found the volume full: gives up ballast. False if it cannot. */
+bool space_make_room(struct store *store, enum room_claim claim, uint64_t bytes);
 
 /* ---- tables.c ---- */
 

@@ -208,9 +208,12 @@ static void note_failure(struct flusher *flusher, const struct error *err)
     bool news = !flusher->failing || strcmp(flusher->failure.message, err->message) != 0;
     flusher->failing = true;
     flusher->failure = *err;
-    flusher->retry_at = flusher->store->now + RETRY_INTERVAL_MS;
+    struct store *store = flusher->store;
+    bool has_room_now = err->status == STATUS_NO_SPACE &&
+                        space_make_room(store, ROOM_FOR_FLUSH, store->cache.unflushed_bytes);
+    flusher->retry_at = store->now + (has_room_now ? 0 : RETRY_INTERVAL_MS);
     if (news)
-        store_report(flusher->store, err);
+        store_report(store, err);
     finish_watches(&flusher->watches, err);
 }
 

@@ -137,10 +137,15 @@ static enum status sync_in_line(struct store *store, struct error *err)
     return st;
 }
 
+static bool make_room(void *store, uint64_t bytes)
+{
+    return space_make_room(store, ROOM_FOR_LOG, bytes);
+}
+
 enum status store_write_last_frame(struct store *store, struct error *err)
 {
     store->counters.log_written += wal_frame(store->wal)->size;
-    enum status st = wal_write(store->wal, err);
+    enum status st = wal_write(store->wal, make_room, store, err);
     return st == STATUS_OK && store->log_sync == LOG_SYNC_ALWAYS ? sync_in_line(store, err) : st;
 }
 
@@ -159,6 +164,8 @@ enum status store_write_log(struct store *store, struct error *err)
         return STATUS_OK;
 
     store_report(store, err);
+    if (st == STATUS_NO_SPACE)
+        (void)space_make_room(store, ROOM_FOR_LOG, store->ballast.size);
     st = restart_log(store, err);
     if (st != STATUS_OK) {
         error_prefix(err, "neither the log nor a commit could be written");

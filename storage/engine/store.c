@@ -45,6 +45,23 @@ void store_retire_view(struct store *store, struct view *view)
     workers_submit(store->workers, LANE_CHORES, &retired->job);
 }
 
+/* Before compaction takes the evidence away. */
+static void report_lost_digests(struct store *store, const struct view *view)
+{
+    for (size_t i = 0; i < view->segment_count; i++) {
+        struct segment *segment = view->segments[i].segment;
+        if (!atomic_load(&segment->lost_digests) || segment->loss_is_reported)
+            continue;
+        struct error news;
+        error_format(&news, STATUS_DAMAGED,
+                     "could not read some digests in \"%s\", and worked them out from its keys",
+                     segment->file->path);
+        news.hint = "No data is lost, but check the disk.";
+        store_report(store, &news);
+        segment->loss_is_reported = true;
+    }
+}
+
 void store_swap_view(struct store *store, struct view *view)
 {
     struct view *old = store->view;
@@ -52,6 +69,7 @@ void store_swap_view(struct store *store, struct view *view)
     finder_clear(&store->finder); /* its segments may be about to go */
     tables_follow_view(store);
     due_loader_follow_view(store->due);
+    report_lost_digests(store, old);
     store_retire_view(store, old);
     space_maintain(store, false);
     compactor_maintain(store);
@@ -108,6 +126,7 @@ static enum status open_parts(struct store *store, struct error *err)
     enum read_method method = options->simulated ? READ_METHOD_THREADS : options->read_method;
     enum status st =
         folder_open(&store->folder, options->fs, options->path, options->max_open_segments, err);
+    store->folder.secret = &store->secret;
     if (st == STATUS_OK)
         st = succession_settle(&store->folder, err);
     if (st == STATUS_OK)
@@ -165,6 +184,7 @@ static void close_background(struct store *store)
     if (store->manifest != NULL)
         manifest_close(store->manifest);
     deletes_destroy(store->deletes);
+    ballast_free(&store->ballast);
     folder_close(&store->folder);
 }
 

@@ -4,6 +4,8 @@
 
 #include "base/codec.h"
 
+#define MARK_CONTINUED ((uint64_t)1 << 63)
+
 static void encode_mark(struct buffer *out, uint64_t id, uint64_t mark)
 {
     size_t start = out->size;
@@ -14,7 +16,7 @@ static void encode_mark(struct buffer *out, uint64_t id, uint64_t mark)
 enum status framed_start(struct framed_file *framed, struct file *file, const char *magic,
                          uint64_t id, struct error *err)
 {
-    *framed = (struct framed_file){file, id, FIRST_FRAME_OFFSET, FIRST_FRAME_OFFSET};
+    *framed = (struct framed_file){file, id, FIRST_FRAME_OFFSET, FIRST_FRAME_OFFSET, false};
     struct buffer head = {0};
     file_header_encode(&head, magic, id);
     encode_mark(&head, id, framed->mark);
@@ -36,8 +38,10 @@ enum status framed_open(struct framed_file *framed, struct file *file, const cha
 
     /* The mark itself may be torn, and then promises nothing. */
     struct slice mark = slice_of(sealed_mark, sizeof sealed_mark);
-    if (unseal(&mark, id, FILE_HEADER_SIZE))
-        framed->mark = load_le64(mark.data);
+    if (unseal(&mark, id, FILE_HEADER_SIZE)) {
+        framed->mark = load_le64(mark.data) & ~MARK_CONTINUED;
+        framed->is_continued = (load_le64(mark.data) & MARK_CONTINUED) != 0;
+    }
     return file_size(file, &framed->size, err);
 }
 
@@ -55,13 +59,15 @@ enum status framed_append(struct framed_file *framed, struct buffer *frame, stru
     enum status st = file_write(framed->file, framed->size, buffer_slice(frame), err);
     if (st == STATUS_OK)
         framed->size += frame->size;
+    else
+        frame->size -= SEAL_SIZE;
     return st;
 }
 
 enum status framed_set_mark(struct framed_file *framed, uint64_t size, struct error *err)
 {
     struct buffer mark = {0};
-    encode_mark(&mark, framed->id, size);
+    encode_mark(&mark, framed->id, size | (framed->is_continued ? MARK_CONTINUED : 0));
     enum status st = file_write(framed->file, FILE_HEADER_SIZE, buffer_slice(&mark), err);
     buffer_free(&mark);
     framed->mark = size;

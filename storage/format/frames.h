@@ -21,6 +21,7 @@ struct framed_file {
     uint64_t id;
     uint64_t size;
     uint64_t mark;
+    bool is_continued; /* part of the mark: another file, known to be synced, follows this one */
 };
 
 /* Writes the header to an empty file. */
@@ -34,11 +35,11 @@ MUST_CHECK enum status framed_open(struct framed_file *framed, struct file *file
 /* Empties `frame`, leaving room for its header. The contents are appended to it. */
 void frame_begin(struct buffer *frame);
 
-/* Spoils `frame`, which must have contents. */
+/* `frame` must have contents. Success spoils it. */
 MUST_CHECK enum status framed_append(struct framed_file *framed, struct buffer *frame,
                                      struct error *err);
 
-/* Records that the first `size` bytes have been synced. */
+/* Records that the first `size` bytes have been synced, and `is_continued`. */
 MUST_CHECK enum status framed_set_mark(struct framed_file *framed, uint64_t size,
                                        struct error *err);
 

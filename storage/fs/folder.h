@@ -16,6 +16,7 @@ struct folder {
     struct file_pool *pool;
     char *path;
     struct file *lock;
+    const struct secret *secret; /* of the store that has it open; NULL if it is only looked at */
 };
 
 /* Makes the folder if it is missing, and locks it against other processes. However many of its

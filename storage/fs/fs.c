@@ -78,5 +78,5 @@ void file_describe_damage(const struct file *file, uint64_t offset, const char *
 {
     error_format(err, STATUS_DAMAGED, "\"%s\" is damaged at byte %" PRIu64 ": %s", file->path,
                  offset, what);
-    err->hint = "Check the disk, and restore the store from a backup.";
+    err->hint = DAMAGE_HINT;
 }

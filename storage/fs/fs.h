@@ -61,6 +61,9 @@ struct fs {
     int (*size)(struct file *file, uint64_t *size);
     void (*close)(struct file *file);
 
+    /* Makes the file that large, with blocks of its own. NULL where that cannot be done. */
+    int (*allocate)(struct file *file, uint64_t size);
+
     /* NULL where files keep their descriptors. */
     int (*lend)(struct file *file);
     void (*take_back)(struct file *file);
@@ -91,6 +94,9 @@ void file_return_descriptor(struct file *file);
 /* Both accept NULL. A file that could not be removed is met again at the next start. */
 void file_close(struct file *file);
 void file_discard(struct file *file);
+
+#define DAMAGE_HINT \
+    "Check the disk. Then restore a backup, or copy what is sound with kvd-admin salvage."
 
 /* Fills `err` and yields STATUS_DAMAGED. */
 #define file_damaged(file, offset, what, err) \

@@ -66,7 +66,7 @@ static int posix_sync_folder(struct fs *fs, const char *path)
         return errno;
     int code = code_of(fsync(descriptor));
     (void)close(descriptor);
-    return code;
+    return code == EINVAL ? 0 : code; /* some file systems have no such thing */
 }
 
 static int posix_list_folder(struct fs *fs, const char *path, name_visitor visit, void *context)
@@ -147,6 +147,12 @@ static int posix_truncate(struct file *file, uint64_t size)
     return code_of(ftruncate(file->descriptor, (off_t)size));
 }
 
+/* Not posix_fallocate(): where the file system has no quick way, that writes every block. */
+static int posix_allocate(struct file *file, uint64_t size)
+{
+    return code_of(fallocate(file->descriptor, 0, 0, (off_t)size));
+}
+
 static int posix_size(struct file *file, uint64_t *size)
 {
     struct stat facts;
@@ -179,5 +185,6 @@ struct fs posix_fs(void)
         .truncate = posix_truncate,
         .size = posix_size,
         .close = posix_close,
+        .allocate = posix_allocate,
     };
 }

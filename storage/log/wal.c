@@ -192,7 +192,8 @@ static void begin_next_frame(struct wal *wal, bool written)
     frame_begin(&wal->frame);
 }
 
-enum status wal_write(struct wal *wal, struct error *err)
+enum status wal_write(struct wal *wal, bool (*make_room)(void *context, uint64_t bytes),
+                      void *context, struct error *err)
 {
     enum status st = refuse_if_failed(wal, err);
     if (st != STATUS_OK || wal_frame_is_empty(wal))
@@ -202,7 +203,9 @@ enum status wal_write(struct wal *wal, struct error *err)
         (struct frame_place){wal->position, wal->current->framed.id, wal->current->framed.size};
     /* The position moves on even after a failure, as the frame may have reached the disk. */
     wal->position += wal->frame.size - FRAME_HEADER_SIZE;
-    st = framed_append(&wal->current->framed, &wal->frame, err);
+    do
+        st = framed_append(&wal->current->framed, &wal->frame, err);
+    while (st == STATUS_NO_SPACE && make_room(context, wal->frame.size));
     if (st == STATUS_OK)
         atomic_store(&wal->current->written, wal->current->framed.size);
     else
@@ -230,18 +233,32 @@ static enum status sync_file(struct wal *wal, struct log_file *file, struct erro
     return STATUS_OK;
 }
 
+/* `before` is NULL, or the file that this one continues. Both have been synced. */
+static enum status mark_file(struct log_file *file, struct log_file *before, struct error *err)
+{
+    enum status st = STATUS_OK;
+    if (file->framed.mark < file->synced)
+        st = framed_set_mark(&file->framed, file->synced, err);
+    if (st != STATUS_OK || before == NULL || before->framed.is_continued)
+        return st;
+    before->framed.is_continued = true;
+    return framed_set_mark(&before->framed, before->synced, err);
+}
+
 enum status wal_sync(struct wal *wal, bool mark, struct error *err)
 {
     enum status st = STATUS_OK;
     pthread_mutex_lock(&wal->sync_lock);
+    struct log_file *before = NULL;
     struct log_file *file = file_at(wal, 0);
     for (size_t i = 1; file != NULL && st == STATUS_OK; i++) {
         /* Asked first: if a file has a successor before its sync, that sync covers all of it. */
         struct log_file *next = file_at(wal, i);
         if (file->framed.id >= wal->trusted_from) {
             st = sync_file(wal, file, err);
-            if (st == STATUS_OK && mark && file->framed.mark < file->synced)
-                st = framed_set_mark(&file->framed, file->synced, err);
+            if (st == STATUS_OK && mark)
+                st = mark_file(file, before, err);
+            before = file;
         }
         file = next;
     }
@@ -355,6 +372,16 @@ static enum status recover_file(struct wal *wal, uint64_t start, struct wal_repl
     return st;
 }
 
+enum status wal_missing_sequel(const struct folder *folder, uint64_t position, struct error *err)
+{
+    error_format(err, STATUS_DAMAGED,
+                 "\"%s/" FILE_NUMBER_FORMAT LOG_SUFFIX
+                 "\" is missing or blank, but the log was synced there",
+                 folder->path, position);
+    err->hint = DAMAGE_HINT;
+    return STATUS_DAMAGED;
+}
+
 /* Durably: one that came back could be taken to continue what is written from now on. */
 static enum status remove_files(struct wal *wal, const number_list *starts, struct error *err)
 {
@@ -385,6 +412,8 @@ enum status wal_recover(struct wal *wal, struct wal_replay *replay, struct error
             st = STATUS_OK;
         }
     }
+    if (st == STATUS_OK && file_at(wal, wal->files.count - 1)->framed.is_continued)
+        st = wal_missing_sequel(wal->folder, wal->position, err);
     if (st == STATUS_OK)
         st = remove_files(wal, &unwanted, err);
     /* Only now, or the owner would log again what it replays. */

@@ -44,6 +44,10 @@ MUST_CHECK enum status wal_recover(struct wal *wal, struct wal_replay *replay, s
 /* Whether a power cut came before the header reached the disk, which leaves nothing or zeros. */
 bool wal_header_is_unwritten(struct file *file);
 
+/* Fills `err` for a log that ends at `position`, in a file that is marked as continued. */
+MUST_CHECK enum status wal_missing_sequel(const struct folder *folder, uint64_t position,
+                                          struct error *err);
+
 /* Instead of recovery, where the version has no log: removes any files that are there. */
 MUST_CHECK enum status wal_clear(struct wal *wal, struct error *err);
 
@@ -66,8 +70,10 @@ struct frame_place wal_last_frame(const struct wal *wal, struct slice *contents)
 struct buffer *wal_frame(struct wal *wal);
 bool wal_frame_is_empty(const struct wal *wal);
 
-/* Writes that frame, and begins the next. */
-MUST_CHECK enum status wal_write(struct wal *wal, struct error *err);
+/* Writes that frame, and begins the next. On a full volume it tries again for as long as
+ * `make_room` says that it has freed some. */
+MUST_CHECK enum status wal_write(struct wal *wal, bool (*make_room)(void *context, uint64_t bytes),
+                                 void *context, struct error *err);
 
 /* Makes the present position the start of a file. */
 MUST_CHECK enum status wal_roll(struct wal *wal, struct error *err);

@@ -131,12 +131,14 @@ static enum status plan_mor(const struct view_partition *partition, const struct
         return mor_plan_groups(partition, true, 0, terms->segment_size, terms, plan, err);
 
     /* Merging logs with each other is work lost, if they are about to be merged into the groups. */
+    bool with_logs = logs_are_due(partition, terms);
     enum status st = STATUS_OK;
     if (partition->logs.count <= LOGS_OVERDUE)
-        st = mor_plan_groups(partition, logs_are_due(partition, terms), DEAD_SHARE_OF_GROUP,
-                             terms->segment_size, terms, plan, err);
+        st = mor_plan_groups(partition, with_logs, DEAD_SHARE_OF_GROUP, terms->segment_size, terms,
+                             plan, err);
+    /* What damage keeps from being merged must not hold on to whole logs. */
     if (st == STATUS_OK && plan->kind == PLAN_NONE)
-        plan_tier(partition, RUN_LOG, LOGS_TOLERATED, terms, plan);
+        plan_tier(partition, RUN_LOG, with_logs ? 0 : LOGS_TOLERATED, terms, plan);
     return st;
 }
 

@@ -78,6 +78,7 @@ static enum status settle(struct merge *merge, struct merge_head *head, struct e
         enum status st = read_digest(&head->digests, head->row, &head->digest, err);
         if (st != STATUS_OK) {
             merge->failed = head->segment;
+            merge->failed_row = head->row;
             return st;
         }
         if (digest_less(merge->range.last, head->digest))

@@ -27,6 +27,7 @@ struct merge {
     const number_list *only; /* the sorted ids of the segments to take; NULL for all */
     VECTOR(struct merge_head *) heap;
     const struct view_segment *failed; /* whose digests could not be read */
+    uint32_t failed_row;
 };
 
 /* Adds those runs that have a segment to take. */

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "storage/format/siphash.h"
 #include "storage/segment/layout.h"
 
 void row_reader_start(struct row_reader *reader, const struct segment *segment, uint32_t end)
@@ -54,7 +55,7 @@ void array_reader_start(struct array_reader *reader, const struct segment *segme
 {
     reader->segment = segment;
     reader->array = array;
-    reader->checked = (struct row_range){0, 0};
+    reader->checked = reader->lost = (struct row_range){0, 0};
     window_move(&reader->window, segment->file, array.offset + array_size(array.count));
 }
 
@@ -95,19 +96,44 @@ static enum status read_item(struct array_reader *reader, uint32_t index, const 
     return STATUS_OK;
 }
 
+static void give_up_sheet(struct array_reader *reader, uint32_t row)
+{
+    uint32_t first = row - row % ITEMS_PER_SHEET;
+    reader->lost = (struct row_range){first, first + ITEMS_PER_SHEET};
+    row_reader_start(&reader->rows, reader->segment, reader->segment->row_count);
+    atomic_store(&((struct segment *)reader->segment)->lost_digests, true);
+}
+
+static enum status derive_digest(struct array_reader *reader, uint32_t number,
+                                 struct digest *digest, struct error *err)
+{
+    struct row row;
+    enum status st = row_reader_get(&reader->rows, number, &row, err);
+    if (st == STATUS_OK)
+        *digest = digest_of(reader->segment->secret, row.key);
+    return st;
+}
+
 enum status read_digest(struct array_reader *reader, uint32_t row, struct digest *digest,
                         struct error *err)
 {
-    const char *item;
-    if (segment_is_unhashed(reader->segment)) {
-        item = reader->segment->addresses.data + (size_t)row * ARRAY_ITEM_SIZE;
-    } else {
-        enum status st = read_item(reader, row, &item, err);
-        if (st != STATUS_OK)
-            return st;
+    const struct segment *segment = reader->segment;
+    if (segment_is_unhashed(segment)) {
+        *digest = load_digest(segment->addresses.data + (size_t)row * ARRAY_ITEM_SIZE);
+        return STATUS_OK;
     }
-    *digest = load_digest(item);
-    return STATUS_OK;
+    if (UNLIKELY(row < reader->lost.end) && row >= reader->lost.first)
+        return derive_digest(reader, row, digest, err);
+
+    const char *item;
+    enum status st = read_item(reader, row, &item, err);
+    if (st == STATUS_OK)
+        *digest = load_digest(item);
+    if (st == STATUS_OK || st == STATUS_WAIT || segment->secret == NULL)
+        return st;
+    /* Else no flush that replaces one of these rows could ever work. */
+    give_up_sheet(reader, row);
+    return derive_digest(reader, row, digest, err);
 }
 
 enum status read_due_item(struct array_reader *reader, uint32_t index, struct due_item *item,
@@ -127,4 +153,5 @@ enum status read_due_item(struct array_reader *reader, uint32_t index, struct du
 void array_reader_free(struct array_reader *reader)
 {
     window_free(&reader->window);
+    row_reader_free(&reader->rows);
 }

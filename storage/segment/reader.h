@@ -31,6 +31,8 @@ struct array_reader {
     struct window window;
     struct row_range checked; /* the items of the sheet at hand */
     const char *items;
+    struct row_range lost;  /* the last sheet of digests that could not be read */
+    struct row_reader rows; /* for those */
 };
 
 void array_reader_start(struct array_reader *reader, const struct segment *segment,
@@ -39,7 +41,7 @@ void array_reader_start(struct array_reader *reader, const struct segment *segme
 /* Reading ahead stops with the sheet of item `end` - 1. */
 void array_reader_stop_at(struct array_reader *reader, uint32_t end);
 
-/* From segment->digests. */
+/* From segment->digests or, should that fail in an open store, from the row's key. */
 MUST_CHECK enum status read_digest(struct array_reader *reader, uint32_t row, struct digest *digest,
                                    struct error *err);
 

@@ -39,7 +39,8 @@ static bool decode_footer(struct segment *segment, struct slice bytes, struct fo
     segment->first = decode_digest(&in);
     segment->last = decode_digest(&in);
     segment->due.count = decode_u32(&in);
-    segment->next_due = segment->first_due = (int64_t)decode_u64(&in);
+    segment->first_due = (int64_t)decode_u64(&in);
+    segment->due_place = segment_due_start(segment);
     for (uint32_t left = decode_u32(&in); left > 0 && !in.failed; left--) {
         uint32_t kind = decode_u32(&in);
         uint64_t offset = decode_u64(&in);
@@ -231,6 +232,7 @@ enum status segment_open(const struct folder *folder, uint64_t id, struct segmen
 {
     struct segment *segment = xcalloc(1, sizeof *segment);
     segment->id = id;
+    segment->secret = folder->secret;
     enum status st = folder_open_file(folder, id, SEGMENT_SUFFIX, OPEN_READ, &segment->file, err);
     if (st == STATUS_OK)
         st = file_header_check(segment->file, SEGMENT_MAGIC, id, err);
@@ -283,6 +285,33 @@ const struct segment_index *segment_find_index(const struct segment *segment, st
             return &segment->indexes.items[i];
     }
     return NULL;
+}
+
+/* ---- Damage ---- */
+
+static uint64_t parts_of(const struct segment *segment, struct row_range rows)
+{
+    uint64_t first = (uint64_t)rows.first * 64 / segment->row_count;
+    uint64_t last = (uint64_t)(rows.end - 1) * 64 / segment->row_count;
+    return UINT64_MAX << first & UINT64_MAX >> (63 - last);
+}
+
+enum status segment_blame(const struct segment *segment, uint32_t row, enum status st)
+{
+    struct segment *blamed = (struct segment *)segment;
+    if (st == STATUS_DAMAGED)
+        atomic_fetch_or(&blamed->damaged_parts,
+                        parts_of(segment, (struct row_range){row, row + 1}));
+    else if (st != STATUS_OK)
+        atomic_store(&blamed->unreadable, true);
+    return st;
+}
+
+bool segment_has_damage_in(const struct segment *segment, struct row_range rows)
+{
+    uint64_t damaged =
+        atomic_load(&segment->unreadable) ? UINT64_MAX : atomic_load(&segment->damaged_parts);
+    return damaged != 0 && rows.first < rows.end && (damaged & parts_of(segment, rows)) != 0;
 }
 
 /* ---- Finding rows ---- */

@@ -33,6 +33,12 @@ struct segment_index {
     struct buffer identity;
 };
 
+struct due_place {
+    uint32_t taken;
+    uint32_t missed; /* the first item that a failed read made it pass over; UINT32_MAX if none */
+    int64_t next_due;
+};
+
 struct segment {
     struct locator locator;
     struct digest first, last;
@@ -53,15 +59,18 @@ struct segment {
     uint64_t id;
     struct file *file;
     uint64_t file_size;
+    const struct secret *secret; /* the folder's */
 
     atomic_uint references;
     atomic_uint listings;
-    atomic_bool damaged;    /* compaction leaves it alone for good, */
-    atomic_bool unreadable; /* or for a while, after an error that may pass */
+    /* A bit for each 64th of the rows that compaction could not read, and leaves alone for good. */
+    _Atomic uint64_t damaged_parts;
+    atomic_bool unreadable;   /* it leaves all alone for a while, after an error that may pass */
+    atomic_bool lost_digests; /* some could not be read */
+    bool loss_is_reported;    /* the command thread's */
 
     /* How far the due list has been acted on. Only one thread at a time uses these. */
-    uint32_t due_taken;
-    int64_t next_due;
+    struct due_place due_place;
 };
 
 /* The caller gets one reference. Nothing lists the segment yet. */
@@ -78,6 +87,16 @@ static inline bool segment_is_unhashed(const struct segment *segment)
 {
     return segment->addresses.size != 0;
 }
+
+static inline struct due_place segment_due_start(const struct segment *segment)
+{
+    return (struct due_place){0, UINT32_MAX, segment->first_due};
+}
+
+/* If `st`, from reading that row, is a failure, has compaction leave it and its neighbours alone.
+ * Any holder may do so. Returns `st`. */
+enum status segment_blame(const struct segment *segment, uint32_t row, enum status st);
+bool segment_has_damage_in(const struct segment *segment, struct row_range rows);
 
 /* NULL if it was written without that indexer. */
 const struct segment_index *segment_find_index(const struct segment *segment,

@@ -15,6 +15,7 @@ foreach(source IN LISTS tests)
   target_link_libraries(daemon_${name} PRIVATE daemon_test_support)
   kvd_daemon_test(daemon_${name} daemon_${name})
 endforeach()
+target_link_libraries(daemon_damage_test PRIVATE storage)
 
 kvd_daemon_test(daemon_tls_test python3 "${CMAKE_CURRENT_SOURCE_DIR}/tls_test.py")
 kvd_daemon_test(daemon_replica_link_test

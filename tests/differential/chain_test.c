@@ -12,6 +12,7 @@
 #include "tests/differential/contents.h"
 #include "tests/differential/coverage.h"
 #include "tests/differential/generate.h"
+#include "tests/support/environment.h"
 #include "tests/support/kvd.h"
 #include "tools/launch/process.h"
 
@@ -41,12 +42,6 @@ struct chain {
     struct value payload; /* of the last DUMP */
     uint64_t seed;
 };
-
-static uint64_t number_from_environment(const char *name, uint64_t otherwise)
-{
-    const char *text = getenv(name);
-    return text != NULL ? strtoull(text, NULL, 10) : otherwise;
-}
 
 static int set_up(void **state)
 {

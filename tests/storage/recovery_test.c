@@ -1,5 +1,6 @@
 /* Opening a store: after a crash, with damaged files, and when it must be refused. */
-#include "storage/format/frames.h"
+#include "storage/audit/log_files.h"
+#include "storage/segment/layout.h"
 #include "tests/storage/fixture.h"
 
 #define LOG_PATH "store/000001.log"
@@ -207,9 +208,8 @@ static bool reads_in_full(struct fixture *fixture, const char *path)
     if (st == STATUS_OK) {
         struct table_count count; /* settling a blind put reads the digests */
         fixture_put(fixture, 12, 1);
-        st = table_count(fixture->table, &count);
-        fixture->error = *store_error(fixture->store);
-        assert_true(st != STATUS_OK || count.rows == 11);
+        assert_int_equal(table_count(fixture->table, &count), STATUS_OK);
+        assert_int_equal(count.rows, 11);
     }
     fixture_close(fixture);
     if (st != STATUS_OK) {
@@ -236,11 +236,13 @@ static void a_flipped_bit_in_a_segment_is_an_error(void **state)
     const char *path = "store/000001.seg";
     make_two_versions(fixture);
     struct buffer *bytes = sim_fs_contents(&fixture->sim, path);
+    size_t harmless = 0;
     for (size_t at = 0; at < bytes->size; at++) {
         bytes->data[at] ^= (char)(1 << at % 8);
-        assert_false(reads_in_full(fixture, path));
+        harmless += reads_in_full(fixture, path);
         bytes->data[at] ^= (char)(1 << at % 8);
     }
+    assert_int_equal(harmless, array_size(13)); /* the digests, which follow from the keys */
     assert_true(reads_in_full(fixture, path));
     while (bytes->size-- > 0)
         assert_false(reads_in_full(fixture, path));
@@ -268,9 +270,10 @@ static void a_flipped_bit_in_the_manifest_is_an_error(void **state)
     assert_true(reads_in_full(fixture, MANIFEST_PATH));
 }
 
+static const char *const suffixes[] = {".seg", ".log", "manifest"};
+
 static void a_missing_file_is_named(void **state)
 {
-    static const char *const suffixes[] = {".seg", ".log", "manifest"};
     struct fixture *fixture = *state;
     struct fs *fs = &fixture->sim.fs;
     make_two_versions(fixture);
@@ -285,16 +288,63 @@ static void a_missing_file_is_named(void **state)
     }
 }
 
+/* The log has gone on in a second file, which no version names yet. */
+static void a_missing_last_log_file_is_named(void **state)
+{
+    const char *path = "store/000017.log";
+    struct fixture *fixture = *state;
+    struct fs *fs = &fixture->sim.fs;
+    fixture_open(fixture);
+    store_set_log_sync(fixture->store, LOG_SYNC_EVERY_SECOND);
+    log_rows(fixture, 0, 2);
+    fixture->sim.failing_path = ".seg";
+    fixture->sim.fail_at = 1;
+    fixture->sim.fail_for_good = true;
+    assert_int_equal(store_commit(fixture->store, &fixture->error), STATUS_IO);
+    log_rows(fixture, 2, 3);
+    fixture_settle(fixture, 1000);
+    fixture_crash(fixture, false);
+
+    assert_int_equal(fs->rename(fs, path, "aside"), 0);
+    assert_int_equal(fixture_try_open(fixture), STATUS_DAMAGED);
+    assert_error_says(&fixture->error, path);
+    char store[] = "store";
+    struct log_pass pass = {.start = 1};
+    assert_int_equal(
+        log_files_read(&(struct folder){.fs = fs, .path = store}, &pass, &fixture->error),
+        STATUS_DAMAGED);
+    assert_error_says(&fixture->error, path);
+    assert_int_equal(fs->rename(fs, "aside", path), 0);
+    fixture_open(fixture);
+    fixture_expect(fixture, 0, 3, 1);
+    fixture_close(fixture);
+
+    sim_fs_contents(&fixture->sim, path)->size = 0;
+    assert_int_equal(fixture_try_open(fixture), STATUS_DAMAGED);
+    assert_error_says(&fixture->error, path);
+}
+
+static void set_format(struct fixture *fixture, const char *path, uint32_t format)
+{
+    struct buffer header = *sim_fs_contents(&fixture->sim, path);
+    store_le32(header.data + MAGIC_SIZE, format);
+    header.size = FILE_HEADER_SIZE - SEAL_SIZE;
+    seal(&header, 0, 0, 0);
+}
+
 static void a_newer_format_is_refused(void **state)
 {
     struct fixture *fixture = *state;
     make_two_versions(fixture);
-    struct buffer header = *sim_fs_contents(&fixture->sim, MANIFEST_PATH);
-    store_le32(header.data + MAGIC_SIZE, FORMAT_VERSION + 1);
-    header.size = FILE_HEADER_SIZE - SEAL_SIZE;
-    seal(&header, 0, 0, 0);
-    assert_int_equal(fixture_try_open(fixture), STATUS_INVALID);
-    assert_error_says(&fixture->error, "\"" MANIFEST_PATH "\" has format");
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        char *path = xstrdup(sim_fs_find(&fixture->sim, suffixes[i]));
+        set_format(fixture, path, FORMAT_VERSION + 1);
+        assert_int_equal(fixture_try_open(fixture), STATUS_INVALID);
+        assert_error_says(&fixture->error, path);
+        assert_error_says(&fixture->error, "has format");
+        set_format(fixture, path, FORMAT_VERSION);
+        free(path);
+    }
 }
 
 static void a_second_open_is_refused(void **state)
@@ -319,6 +369,7 @@ int main(void)
         fixture_test(a_flipped_bit_in_a_segment_is_an_error),
         fixture_test(a_flipped_bit_in_the_manifest_is_an_error),
         fixture_test(a_missing_file_is_named),
+        fixture_test(a_missing_last_log_file_is_named),
         fixture_test(a_newer_format_is_refused),
         fixture_test(a_second_open_is_refused),
     };

@@ -2,6 +2,8 @@
 #include <errno.h>
 
 #include "storage/pages.h"
+#include "storage/partition.h"
+#include "storage/segment/segment.h"
 #include "tests/storage/fixture.h"
 
 struct outcome {
@@ -112,6 +114,132 @@ static void compaction_leaves_a_damaged_segment_alone(void **state)
         unreadable += st == STATUS_DAMAGED;
     }
     assert_in_range(unreadable, 1, 4096 / fixture->row_size);
+}
+
+static void use_mode(struct fixture *fixture, enum write_mode mode)
+{
+    table_define_partition(fixture->table,
+                           (struct partition_definition){SLICE(""), SLICE(""), mode});
+}
+
+static uint64_t find_digests(struct fixture *fixture, uint64_t id)
+{
+    struct folder folder = {.fs = &fixture->sim.fs, .path = xstrdup("store")};
+    struct segment *segment;
+    assert_int_equal(segment_open(&folder, id, &segment, &fixture->error), STATUS_OK);
+    uint64_t offset = segment->digests.offset;
+    segment->listings = 1;
+    segment_unref(segment);
+    free(folder.path);
+    return offset;
+}
+
+static void damaged_digests_lose_nothing(void **state)
+{
+    const char *path = "store/000001.seg";
+    for (enum write_mode mode = 0; mode < MODE_COUNT; mode++) {
+        fixture_create(state);
+        struct fixture *fixture = *state;
+        fixture_open(fixture);
+        fixture_put_range(fixture, 0, 2000, 1);
+        fixture_commit(fixture);
+        sim_fs_contents(&fixture->sim, path)->data[find_digests(fixture, 1) + 5000] ^= 1;
+        use_mode(fixture, mode);
+        fixture_put_range(fixture, 0, 500, 0);
+        fixture_put_range(fixture, 500, 1000, 2);
+        fixture_commit(fixture);
+        assert_int_equal(compact_fully(fixture), STATUS_OK);
+        assert_error_says(&fixture->report, path);
+        assert_null(sim_fs_contents(&fixture->sim, path));
+        store_empty_cache(fixture->store);
+        fixture_expect(fixture, 0, 500, 0);
+        fixture_expect(fixture, 500, 1000, 2);
+        fixture_expect(fixture, 1000, 2000, 1);
+        assert_int_equal(fixture_stats(fixture).live_rows, 1500);
+        fixture_destroy(state);
+    }
+}
+
+static size_t count_rows_in_logs(struct fixture *fixture, uint32_t count)
+{
+    size_t in_logs = 0;
+    for (uint32_t number = 0; number < count; number++) {
+        struct row_key key = row_key_of(fixture->store, slice_of(&number, sizeof number));
+        struct row_location location;
+        in_logs += table_locate(fixture->table, &key, &location) != STATUS_OK || location.in_log;
+    }
+    return in_logs;
+}
+
+static void damage_a_log(struct fixture *fixture, bool over_groups)
+{
+    const uint32_t count = 8000;
+    fixture->options.segment_size = 32 * KIB;
+    fixture_open(fixture);
+    use_mode(fixture, MODE_MOR);
+    fixture_put_range(fixture, 0, over_groups ? count : 0, 1);
+    assert_int_equal(compact_fully(fixture), STATUS_OK);
+    fixture_put_range(fixture, 0, count, 2);
+    fixture_commit(fixture);
+
+    uint32_t number = 0;
+    struct row_key key = row_key_of(fixture->store, slice_of(&number, sizeof number));
+    struct row_location location;
+    assert_int_equal(table_locate(fixture->table, &key, &location), STATUS_OK);
+    assert_true(location.in_log);
+    char *path = xasprintf("store/" FILE_NUMBER_FORMAT SEGMENT_SUFFIX, location.segment);
+    sim_fs_contents(&fixture->sim, path)->data[100] ^= 1;
+    for (int turn = 0; turn < 20; turn++)
+        fixture_settle(fixture, 5000);
+    assert_error_says(&fixture->report, path);
+    free(path);
+
+    store_empty_cache(fixture->store);
+    assert_in_range(count_rows_in_logs(fixture, count), 1, count / 8);
+    size_t unreadable = 0;
+    for (; number < count; number++) {
+        uint32_t generation;
+        enum status st = fixture_get(fixture, number, &generation);
+        assert_true(st == STATUS_OK ? generation == 2 : st == STATUS_DAMAGED);
+        unreadable += st == STATUS_DAMAGED;
+    }
+    assert_in_range(unreadable, 1, 4096 / fixture->row_size);
+}
+
+static void a_damaged_log_holds_up_only_the_groups_under_it(void **state)
+{
+    damage_a_log(*state, true);
+}
+
+static void a_damaged_first_log_leaves_the_rest_to_become_groups(void **state)
+{
+    damage_a_log(*state, false);
+}
+
+static enum status find_due(struct fixture *fixture, int64_t now)
+{
+    struct table *table;
+    struct row row;
+    if (table_next_due(fixture->store, now, &table, &row) == STATUS_OK)
+        return STATUS_OK;
+    fixture_settle(fixture, 0);
+    return table_next_due(fixture->store, now, &table, &row);
+}
+
+static void a_due_row_is_sought_again_after_a_failed_read(void **state)
+{
+    struct fixture *fixture = *state;
+    fixture_open(fixture);
+    struct row_key key = row_key_of(fixture->store, SLICE("brief"));
+    *table_put(fixture->table, &key, &(struct row_shape){.size = 1, .due = 1000, .tag = 1}) = 'x';
+    assert_int_equal(store_release(fixture->store), STATUS_OK);
+    fixture_commit(fixture);
+    store_empty_cache(fixture->store);
+    fail_from_now(fixture, ".seg", EIO);
+    assert_int_equal(find_due(fixture, 1000), STATUS_NOT_FOUND);
+    assert_error_says(&fixture->report, "could not read");
+    fixture->sim.fail_at = 0;
+    assert_int_equal(find_due(fixture, 60000), STATUS_OK);
 }
 
 static void failed_commits_do_not_fill_the_disk(void **state)
@@ -239,6 +367,10 @@ int main(void)
         fixture_test(holds_more_than_its_cache),
         fixture_test(compaction_bounds_dead_rows_and_rowsets),
         fixture_test(compaction_leaves_a_damaged_segment_alone),
+        cmocka_unit_test(damaged_digests_lose_nothing),
+        fixture_test(a_damaged_log_holds_up_only_the_groups_under_it),
+        fixture_test(a_damaged_first_log_leaves_the_rest_to_become_groups),
+        fixture_test(a_due_row_is_sought_again_after_a_failed_read),
         fixture_test(failed_commits_do_not_fill_the_disk),
         fixture_test(a_filling_volume_stops_growth_and_then_all_writes),
         fixture_test(flushes_resume_after_a_log_that_is_off_fails),
