@@ -197,12 +197,39 @@ static void a_block_costs_only_its_own_keys(void **state)
     }
 }
 
+/* All is in the log, so no segment's sync does the work for it. */
+static void the_new_store_outlives_a_power_cut(void **state)
+{
+    for (uint64_t seed = 0; seed < 16; seed++) {
+        fixture_create(state);
+        struct fixture *fixture = *state;
+        fixture->sim.random.state = seed;
+        fixture_open(fixture);
+        fixture_put_range(fixture, 0, 10, 1);
+        fixture_write_log(fixture);
+        fixture_close(fixture);
+
+        struct specimen specimen = {0};
+        struct outcome outcome = {0};
+        require(folder_open(&specimen.folder, &fixture->sim.fs, "store", 0, &fixture->error),
+                &fixture->error);
+        make_new_store(fixture, &specimen, &outcome);
+        folder_close(&specimen.folder);
+        fixture_crash(fixture, true);
+        fixture->options.path = "new";
+        fixture_open(fixture);
+        fixture_expect(fixture, 0, 10, 1);
+        fixture_destroy(state);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         fixture_test(no_damage_brings_back_an_older_value),
         fixture_test(headers_and_footers_cost_no_key),
         fixture_test(a_block_costs_only_its_own_keys),
+        cmocka_unit_test(the_new_store_outlives_a_power_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

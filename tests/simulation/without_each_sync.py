@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Shows that the tests have teeth: leaves out each call that syncs, in turn, and expects one to fail.
+"""Leaves out each call that syncs, in turn, and expects a test to fail.
 
-Usage: without-each-sync [CMAKE-OPTION]...
+Usage: without_each_sync.py [CMAKE-OPTION]...
 It builds a copy of the tree in build-syncs/, where a variable turns each call off."""
 import os
 import re
@@ -19,8 +19,8 @@ CALL = re.compile(
 TESTS = [
     ["recovery_test"],
     ["copy_test"],
+    ["salvage_test"],
     ["server_simulation_test", "outlives_*"],
-    ["simulation_test"],
 ]
 
 
