@@ -206,11 +206,12 @@ static void finish_watches_up_to(struct flusher *flusher, uint32_t epoch)
 static void note_failure(struct flusher *flusher, const struct error *err)
 {
     bool news = !flusher->failing || strcmp(flusher->failure.message, err->message) != 0;
-    flusher->failing = true;
     flusher->failure = *err;
     struct store *store = flusher->store;
     bool has_room_now = err->status == STATUS_NO_SPACE &&
                         space_make_room(store, ROOM_FOR_FLUSH, store->cache.unflushed_bytes);
+    /* While the next try may well work, writers had better wait than be refused. */
+    flusher->failing |= !has_room_now;
     flusher->retry_at = store->now + (has_room_now ? 0 : RETRY_INTERVAL_MS);
     if (news)
         store_report(store, err);
@@ -506,7 +507,8 @@ bool flusher_maintain(struct store *store)
 bool store_admits_writes(const struct store *store)
 {
     struct flusher *flusher = store->flusher;
-    size_t size = flusher_batch_size(store);
+    /* While flushes fail, deletes may be the way out, so only memory limits them. */
+    size_t size = flusher->failing ? flusher_batch_room(store) : flusher_batch_size(store);
     if (store->open->bytes > size / 8) {
         size_t progress = !link_is_linked(&flusher->frozen)
                               ? FLUSH_PROGRESS_DONE
@@ -516,7 +518,7 @@ bool store_admits_writes(const struct store *store)
     }
     /* Commits that nobody waits for can freeze many small batches. */
     return store->cache.unflushed_bytes <= 2 * size + size / 2 && !store->volume_is_full &&
-           !compactor_holds_back_writers(store);
+           (flusher->failing || !compactor_holds_back_writers(store));
 }
 
 const struct error *store_flush_failure(const struct store *store)

@@ -12,17 +12,23 @@ void flusher_destroy(struct flusher *flusher);
 struct link *flusher_frozen_batches(const struct store *store);
 struct batch *flusher_frozen_batch(const struct store *store, uint32_t epoch);
 
+/* What memory allows a batch. */
+static inline size_t flusher_batch_room(const struct store *store)
+{
+    return cache_row_limit(&store->cache) / 3;
+}
+
 /* The size at which a batch is flushed. At least two and a half of them fit in the cache. */
 static inline size_t flusher_batch_size(const struct store *store)
 {
-    return MIN_OF(cache_row_limit(&store->cache) / 3, store->batch_limit);
+    return MIN_OF(flusher_batch_room(store), store->batch_limit);
 }
 
 /* Writers pause before this, so it is true only within one large command or unit. Never
  * within a scan: a flush would let the rows that hide its version's stale ones be evicted. */
 static inline bool flusher_must_spill(const struct store *store)
 {
-    size_t size = cache_row_limit(&store->cache) / 3;
+    size_t size = flusher_batch_room(store);
     return store->open->bytes > size + size / 4 && store->flusher != NULL &&
            store->scans_under_way == 0;
 }
