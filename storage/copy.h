@@ -36,15 +36,15 @@ MUST_CHECK enum status store_copy_create(struct fs *fs, const char *path, bool s
  * NULL. */
 void store_copy_close(struct store_copy *copy);
 
-/* Segments come one at a time, in any order. A thread verifies and syncs each that has ended; what
- * it finds wrong is the failure of a later call. */
+/* Segments come one at a time, in any order. Threads verify and sync each that has ended; what
+ * they find wrong is the failure of a later call. */
 MUST_CHECK enum status store_copy_begin_segment(struct store_copy *copy, uint64_t id,
                                                 struct error *err);
 MUST_CHECK enum status store_copy_write(struct store_copy *copy, struct slice bytes,
                                         struct error *err);
 void store_copy_end_segment(struct store_copy *copy);
 
-/* How many segments that thread has yet to get through. */
+/* How many segments those threads have yet to get through. */
 size_t store_copy_unverified(struct store_copy *copy);
 
 /* Waits for those, and writes the manifest. Whether it lists just the segments that were given

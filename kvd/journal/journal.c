@@ -239,7 +239,9 @@ void journal_branch(struct journal *journal, struct replication_id id)
 
 void journal_append(struct journal *journal, struct slice commands, int db)
 {
-    buffer_append(store_log_frame(journal->store), commands);
+    struct buffer *frame = store_log_frame(journal->store);
+    if (LIKELY(frame != NULL))
+        buffer_append(frame, commands);
     journal->db = db;
 }
 
@@ -262,6 +264,8 @@ struct buffer *journal_add_effect(struct journal *journal, int db)
         return &journal->local_effects;
     }
     struct buffer *frame = store_log_frame(journal->store);
+    if (UNLIKELY(frame == NULL))
+        return NULL;
     select_db(frame, &journal->db, db);
     /* A command may commit before its change. What it had logged by then stands alone. */
     if (journal->effect_count == 0 || journal->unit_start < store_log_written(journal->store)) {

@@ -3,7 +3,7 @@
  * An offset counts those bytes. Frames of the server's own, which hold a change of id or a
  * replica's local writes, are not part of the stream.
  *
- * Invariants: while it is active the log is on.
+ * Invariants: while it is active the log is on, unless that is lost and the server about to stop.
  *             Recovery gives back the id and offset of exactly the data that it recovers: each
  *             version carries them in a note, and the log after it has every change to them.
  * Failure:    if the log loses a frame, the stream cannot go on, and starts over under a new id.
@@ -118,7 +118,7 @@ static inline void journal_begin_unit(struct journal *journal)
     journal->effect_count = 0;
 }
 
-/* The buffer to append one effect in database `db` to. */
+/* The buffer to append one effect in database `db` to; NULL if the log is lost. */
 struct buffer *journal_add_effect(struct journal *journal, int db);
 
 /* Makes the unit's effects one transaction, if it has several. Returns whether it has any. */

@@ -187,6 +187,7 @@ void db_log_effect(struct db *db, const struct slice *argv, size_t argc)
 void db_relay(struct db *db, const struct slice *argv, size_t argc)
 {
     const struct journal *journal = &db->keyspace->journal;
-    if (journal->active && !journal->follows && !db->keyspace->replaying)
-        request_write(frame_for(db), argv, argc);
+    struct buffer *frame = journal->active && !journal->follows ? frame_for(db) : NULL;
+    if (frame != NULL)
+        request_write(frame, argv, argc);
 }

@@ -20,6 +20,7 @@ enum {
     LONGEST_RESYNC_RETRY_MS = 60 * 1000,
 
     SPEAK_INTERVAL_MS = 1000,
+    LOADING_SPEAK_INTERVAL_MS = 100,
     DISK_POLL_MS = 2,
     RECEIVES_PER_TURN = 4,
 };
@@ -223,39 +224,41 @@ static enum status take_answer(struct uplink *uplink, int64_t now, struct error 
     return refused("PSYNC", line, err);
 }
 
-/* The primary takes newlines for signs of life. If it has gone, the data is still worth having. */
 static enum status wait_for_disk(struct uplink *uplink, int64_t now)
 {
-    struct channel *channel = &uplink->channel;
     if (uplink->spool == NULL)
-        channel_ignore_input(channel);
-    loop_start_timer(channel->loop, &uplink->wake_up, now + DISK_POLL_MS);
+        channel_ignore_input(&uplink->channel);
+    loop_start_timer(uplink->channel.loop, &uplink->wake_up, now + DISK_POLL_MS);
     uplink->heard_at = now;
-    if (download_is_complete(uplink->download) && now - uplink->spoke_at >= SPEAK_INTERVAL_MS) {
+    return STATUS_WAIT;
+}
+
+/* A newline is a sign of life. But after a diskless transfer, Redis holds the stream back until it
+ * gets an acknowledgement, and one that comes before it has seen its child end does not count. If
+ * the primary has gone, the data is still worth having. */
+static void keep_link_while_loading(struct uplink *uplink, int64_t now)
+{
+    struct channel *channel = &uplink->channel;
+    if (uplink->spool == NULL && download_is_rdb(uplink->download))
+        uplink->spool = spool_create(uplink->site);
+    if (channel->out.size == 0 && now - uplink->spoke_at >= LOADING_SPEAK_INTERVAL_MS) {
         uplink->spoke_at = now;
-        buffer_append_byte(&channel->out, '\n');
+        if (uplink->spool != NULL)
+            write_ack(&channel->out, 0, NULL);
+        else
+            buffer_append_byte(&channel->out, '\n');
     }
     struct error err;
     enum status sent = channel_send(channel, &err);
     (void)sent;
-    return STATUS_WAIT;
-}
-
-/* After a diskless transfer, Redis holds the stream back until the first acknowledgement. */
-static void spool_stream(struct uplink *uplink)
-{
-    if (uplink->spool == NULL) {
-        uplink->spool = spool_create(uplink->site);
-        write_ack(&uplink->channel.out, 0, NULL);
-    }
-    spool_fill(uplink->spool, &uplink->channel);
+    if (uplink->spool != NULL)
+        spool_fill(uplink->spool, channel);
 }
 
 static enum status install_download(struct uplink *uplink, int64_t now, struct error *err)
 {
     const struct replication_site *site = uplink->site;
-    if (download_is_rdb(uplink->download))
-        spool_stream(uplink);
+    keep_link_while_loading(uplink, now);
     enum status st = download_finish(uplink->download, &uplink->download_mark.db, err);
     if (st != STATUS_OK)
         return st == STATUS_WAIT ? wait_for_disk(uplink, now) : st;

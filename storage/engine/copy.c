@@ -206,7 +206,8 @@ enum status store_copy_write(struct store_copy *copy, struct slice bytes, struct
 void store_copy_end_segment(struct store_copy *copy)
 {
     copy->unverified++;
-    workers_submit(copy->workers, LANE_SYNC, &copy->arrival->job);
+    /* The lane with many threads, so that the disk has several files to write at a time. */
+    workers_submit(copy->workers, LANE_READ, &copy->arrival->job);
     copy->arrival = NULL;
 }
 

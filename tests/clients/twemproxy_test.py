@@ -21,23 +21,29 @@ class TwemproxyTest(ServerTest):
                    "--stats-addr", HOST, "--stats-port", self.free_port(), status=None)
         self.proxy = self.client_of(port)
 
-    def test_keys_spread_and_cold_reads_overlap(self):
+    def fill(self):
         values = {b"key:%d" % i: b"%d." % i * 300 for i in range(KEYS)}
         replies = self.proxy.pipeline([("SET", *pair) for pair in values.items()])
         self.assertEqual(set(replies), {b"+OK"})
+        for shard in self.shards:
+            shard.call("DEBUG", "EVICT")
+        return values
+
+    def test_keys_spread_and_come_back_cold(self):
+        values = self.fill()
         counts = [int(shard.call("DBSIZE")[1:]) for shard in self.shards]
         self.assertEqual(sum(counts), KEYS)
         self.assertGreater(min(counts), KEYS / 10)
-
-        for shard in self.shards:
-            shard.pipeline([("DEBUG", "EVICT"), ("CONFIG", "RESETSTAT")])
         self.assertTrue(self.proxy.pipeline([("GET", key) for key in values]) == [*values.values()])
         self.assertTrue(self.proxy.call("MGET", *values) == [*values.values()])
-        # One at a time, reads would end at most five times a turn of the loop.
-        for shard in self.shards:
-            self.assertGreater(int(shard.info("cache_misses")), KEYS / 10)
-            self.assertGreater(int(shard.info("cache_misses")),
-                               5 * int(shard.info("eventloop_cycles")))
+
+    def test_the_cold_reads_of_a_pipeline_start_together(self):
+        self.fill()
+        shard = self.shards[0]
+        keys = shard.call("KEYS", "*")[::10][:50]
+        shard.pipeline([("DEBUG", "EVICT"), ("CONFIG", "RESETSTAT")])
+        before_any_ran = shard.pipeline([("INFO", "storage"), *(("GET", key) for key in keys)])[0]
+        self.assertIn(b"cache_misses:50\r", before_any_ran)
 
     def test_types_and_scripts_on_tagged_keys(self):
         script = "return redis.call('HGET', KEYS[1], 'f') .. redis.call('LPOP', KEYS[2])"

@@ -2,6 +2,7 @@
 import os
 import pathlib
 import random
+import resource
 import select
 import shutil
 import socket
@@ -17,7 +18,7 @@ FULL_SYNC = b"+FULLRESYNC %s 100\r\n$%d\r\n%s" % (ID, len(EMPTY_RDB), EMPTY_RDB)
 
 
 def listen(test):
-    listener = socket.create_server((HOST, 0))
+    listener = socket.create_server((HOST, test.free_port()))
     listener.settimeout(PATIENCE)
     test.addCleanup(listener.close)
     return listener, listener.getsockname()[1]
@@ -54,7 +55,7 @@ class CutTest(ServerTest):
 
         replica = self.start_server()
         replica.call("SET", "own", 1)
-        for limit in *range(1, 200, 7), *range(200, size - 60, size // 15), size - 60, size - 20:
+        for limit in *range(1, 200, 7), *range(200, size - 80, size // 15), size - 80, size - 40:
             # Giving the primary anew spares the test the delay between attempts.
             listener, port = listen(self)
             replica.call("REPLICAOF", HOST, port)
@@ -131,6 +132,18 @@ class LoadTest(ServerTest):
         logs = pathlib.Path(primary.folder, "kvd-store").glob("*.log")
         self.assertLess(sum(log.stat().st_size for log in logs), 4 << 20)
 
+    def test_a_frame_that_the_log_loses_reaches_replicas_by_a_full_sync(self):
+        def limit_files():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+
+        primary = self.start_server(preexec_fn=limit_files)
+        replica = self.start_server("--replicaof", HOST, primary.port)
+        replica.await_info("master_link_status", "up")
+        value = bytes(2 << 20)
+        self.assertEqual(primary.pipeline([("SET", "a", value), ("WAIT", 1, 0)]), [b"+OK", b":1"])
+        self.assertTrue(replica.call("GET", "a") == value)
+        self.assertEqual(primary.info("sync_full"), "2")
+
     def test_silence_ends_a_link_on_both_sides(self):
         listener, port = listen(self)
         server = self.start_server("--repl-timeout", 1)
@@ -161,7 +174,7 @@ class FaultyPrimaryTest(ServerTest):
         """Has `replica` follow a primary that answers PSYNC with `data`. Returns that PSYNC."""
         listener, port = listen(self)
         replica.call("REPLICAOF", HOST, port)
-        link = Client(listener.accept()[0])
+        self.link = link = Client(listener.accept()[0])
         self.addCleanup(link.close)
         while (request := link.reply())[0] != b"PSYNC":
             link.stream.sendall(b"+OK\r\n")
@@ -194,6 +207,14 @@ class FaultyPrimaryTest(ServerTest):
         commands = ["XADD q 5-0 a b", "XDEL q 5-0", "XSETID q 3-0", "SCRIPT FLUSH", "SET done 1"]
         self.follow(replica, FULL_SYNC + b"".join(encode(*line.split()) for line in commands))
         until(lambda: replica.call("GET", "done") == b"1", "all is applied")
+
+    def test_the_stream_is_asked_for_while_a_diskless_rdb_is_imported(self):
+        replica = self.start_server()
+        self.follow(replica, b"+FULLRESYNC %s 100\r\n$EOF:%s\r\n%s%s" % (ID, ID, EMPTY_RDB, ID))
+        self.assertEqual(self.link.reply(), [b"REPLCONF", b"ACK", b"0"])
+        value = random.Random(1).randbytes(3_000_000)
+        self.link.stream.sendall(encode("SET", "a", value) + encode("APPEND", "a", "end"))
+        until(lambda: replica.call("GET", "a") == value + b"end", "all is applied")
 
     def test_bad_data_leaves_the_old(self):
         replica = self.start_server()

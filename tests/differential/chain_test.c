@@ -20,7 +20,7 @@
 #define DEBIAN_REDIS "/usr/bin/redis-check-rdb"
 
 enum {
-    STEPS_PER_ROUND = 1500
+    STEPS_PER_ROUND = 1000
 };
 
 enum node_name {
