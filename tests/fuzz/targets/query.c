@@ -1,0 +1,99 @@
+/* The query language. A refusal must name an offset. What is accepted must also be accepted under
+ * a negation, and then match exactly the documents that it did not. */
+#include "kvd/search/query.h"
+
+#include <assert.h>
+
+#include "tests/fuzz/target.h"
+
+static const char *const queries[] = {
+    "*",
+    "@color:{red | Light\\ Blue | \"a|b\" | 'c}' | gr*} -@code:{X1}",
+    "(@price:[1 (2.5] | @price:[(-inf, +inf]) -(@price:[7] @color:{$tag})",
+    "@price>=$low @price<-$low | @price==1e3 | @price!=0 | @price<=+$low | @price>2",
+    "--((-@code:{$tag*}))",
+};
+
+static struct predicate *parse(const struct schema *schema, struct slice text, struct error *err)
+{
+    const struct slice words[] = {SLICE("tag"), SLICE("Red"), SLICE("low"), SLICE("1.5")};
+    return query_parse(schema, text, (struct query_parameters){words, COUNT_OF(words)}, err);
+}
+
+static void expect_opposites(const struct schema *schema, const struct predicate *one,
+                             const struct predicate *other)
+{
+    const struct cell absent = ABSENT_CELL;
+    const struct cell documents[][3] = {
+        {absent, absent, absent},
+        {{.text = SLICE("RED, green")}, {.text = SLICE("X1;Red")}, {.number = 2}},
+        {{.text = SLICE("")}, absent, {.number = -INFINITY}},
+    };
+    struct buffer scratch = {0};
+    for (size_t i = 0; i < COUNT_OF(documents); i++) {
+        bool holds = predicate_holds(one, &schema->indexer, documents[i], &scratch);
+        bool other_holds = predicate_holds(other, &schema->indexer, documents[i], &scratch);
+        assert(holds != other_holds);
+    }
+    buffer_free(&scratch);
+}
+
+static void check_negation(const struct schema *schema, struct slice text,
+                           const struct predicate *predicate)
+{
+    struct buffer negated = {0};
+    buffer_append(&negated, SLICE("-("));
+    buffer_append(&negated, text);
+    buffer_append(&negated, SLICE(" )"));
+    struct error err;
+    struct predicate *opposite = parse(schema, buffer_slice(&negated), &err);
+    if (opposite != NULL)
+        expect_opposites(schema, predicate, opposite);
+    else
+        assert(strstr(err.message, "the limit is") != NULL);
+    predicate_destroy(opposite);
+    buffer_free(&negated);
+}
+
+static bool run(void *context, struct slice input)
+{
+    struct error err;
+    struct predicate *predicate = parse(context, input, &err);
+    if (predicate == NULL) {
+        assert(strstr(err.message, " at offset ") != NULL);
+        return false;
+    }
+    check_negation(context, input, predicate);
+    predicate_destroy(predicate);
+    return true;
+}
+
+static void *open_schema(seed_list *seeds)
+{
+    for (size_t i = 0; i < COUNT_OF(queries); i++)
+        seeds_add(seeds, slice_from_string(queries[i]));
+
+    struct slice prefix = SLICE("");
+    struct schema_field fields[] = {
+        {SLICE("color"), SLICE("color"), FIELD_TAG, ','},
+        {SLICE("code"), SLICE("code"), FIELD_TAG | FIELD_CASE_SENSITIVE, ';'},
+        {SLICE("price"), SLICE("price"), 0, 0},
+    };
+    const struct schema draft = {
+        .name = SLICE("goods"),
+        .prefixes = {.items = &prefix, .count = 1},
+        .fields = {.items = fields, .count = COUNT_OF(fields)},
+    };
+    struct buffer definition = {0};
+    schema_encode(&draft, &definition);
+    struct schema *schema = schema_decode(buffer_slice(&definition), 0);
+    buffer_free(&definition);
+    return schema;
+}
+
+static void close_schema(void *context)
+{
+    schema_destroy(context);
+}
+
+const struct fuzz_target query_target = {"query", open_schema, run, close_schema};
