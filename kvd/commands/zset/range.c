@@ -143,10 +143,13 @@ COMMAND(cmd_zrevrangebylex, "zrevrangebylex", .arity = -4, .flags = CMD_READONLY
     return reply_range(call, (struct range_form){.kind = RANGE_BY_LEX, .reverse = true});
 }
 
-static enum status copy_span(struct zset *from, struct zset_span span, struct zset *to)
+/* As ZADDs in the order of the range would, which decides where a score of -0 keeps its sign. */
+static enum status copy_span(struct zset *from, const struct range_query *query,
+                             struct zset_span span, struct zset *to)
 {
-    struct zset_cursor cursor = zset_walk(from, span, false);
-    enum status st = zset_expect(to, span.count);
+    struct zset_cursor cursor = zset_walk(from, span, query->reverse);
+    to->keeps_minus_zero = false;
+    enum status st = query->bounds.kind == RANGE_BY_RANK ? zset_expect(to, span.count) : STATUS_OK;
     for (uint64_t i = 0; i < span.count && st == STATUS_OK; i++) {
         struct zset_item item;
         st = zset_next(&cursor, &item);
@@ -174,7 +177,7 @@ COMMAND(cmd_zrangestore, "zrangestore", .arity = -5, .flags = CMD_WRITE | CMD_DE
 
     struct zset_key result;
     zset_result_open(call, &result);
-    st = copy_span(&source.zset, span, &result.zset);
+    st = copy_span(&source.zset, &query, span, &result.zset);
     return zset_result_store(call, &result, st, &target, "zrangestore");
 }
 
