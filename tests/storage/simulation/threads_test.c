@@ -94,8 +94,10 @@ static void read_row(struct session *session)
 {
     struct store *store = session->owner.store;
     struct place place = random_place(&session->random);
+    store_waiter_reset(&session->waiter);
     for (;;) {
-        store_set_waiter(store, &session->waiter);
+        /* Changed rows may leave the cache too little room for all of a value's pages. */
+        store_set_waiter(store, store_waiter_can_wait(&session->waiter) ? &session->waiter : NULL);
         enum status st = owner_check_get(&session->owner, &session->model, place);
         store_set_waiter(store, NULL);
         if (st != STATUS_WAIT) {
