@@ -17,6 +17,7 @@ add_subdirectory(storage)
 add_subdirectory(kvd)
 add_subdirectory(tools/admin)
 add_subdirectory(tools/bench)
+add_subdirectory(tools/packaging)
 
 enable_testing()
 add_subdirectory(tests)

@@ -66,6 +66,8 @@ if(TARGET kvd)
     COMMAND kvd-bench --scale 0.001 --seconds 0.02 --runs 1 --peers redis
             --dir "${CMAKE_CURRENT_BINARY_DIR}")
 endif()
+kvd_daemon_test(install_test
+  python3 "${CMAKE_CURRENT_SOURCE_DIR}/install/install_test.py" "${PROJECT_BINARY_DIR}")
 add_subdirectory(differential)
 add_subdirectory(fuzz)
 add_subdirectory(simulation)

@@ -56,7 +56,9 @@ static void run(struct server *server, struct log *log, int parent)
     if (settings->pidfile[0] != '\0' &&
         pidfile_write(settings->pidfile, &pidfile, &err) != STATUS_OK)
         log_error(log, &err);
-    if (settings->port != 0 || settings->tls_port == 0)
+    if (settings->unixsocket[0] != '\0')
+        log_notice(log, "Ready to accept connections at \"%s\"", settings->unixsocket);
+    if (settings->port != 0)
         log_notice(log, "Ready to accept connections on port %d", (int)settings->port);
     if (settings->tls_port != 0)
         log_notice(log, "Ready to accept connections with TLS on port %d", (int)settings->tls_port);

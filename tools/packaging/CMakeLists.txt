@@ -1,0 +1,31 @@
+# What `cmake --install` puts in place, and the Debian package that `cpack` makes of it.
+include(GNUInstallDirs)
+
+install(TARGETS kvd kvd-admin kvd-bench)
+install(DIRECTORY man/ DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs" TYPE DOC)
+install(FILES "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/redis-compat.md" TYPE DOC)
+install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" TYPE DOC RENAME copyright)
+install(FILES sysusers.conf DESTINATION lib/sysusers.d RENAME kvd.conf)
+configure_file(install_service.cmake.in install_service.cmake @ONLY)
+install(SCRIPT "${CMAKE_CURRENT_BINARY_DIR}/install_service.cmake")
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_SET_DESTDIR ON)
+set(CPACK_INSTALL_PREFIX /usr)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The kvd project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "key-value daemon that speaks the Redis protocol")
+set(CPACK_PACKAGE_DESCRIPTION
+  "kvd keeps its data on disk, and is for a Redis that has outgrown its RAM.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION database)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+  "systemd-standalone-sysusers | systemd-sysusers, systemd-standalone-tmpfiles | systemd-tmpfiles")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS redis-tools)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+foreach(file conffiles postinst prerm)
+  list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${CMAKE_CURRENT_SOURCE_DIR}/debian/${file}")
+endforeach()
+include(CPack)
