@@ -168,10 +168,10 @@ static enum status reply_hits(struct inquiry *inquiry, struct ranking *ranking)
     reply_results_start(inquiry->reply, selection_get_stats(inquiry->selection).matches,
                         ranking->hits.count - first,
                         (request->kind == SEARCH_DOCUMENTS) + has_field_list(request));
+    struct slice drafted = buffer_slice(&draft.reply.out);
     for (size_t i = first; i < ranking->hits.count && st == STATUS_OK; i++) {
         const struct hit *hit = ranking->hits.items[i];
-        buffer_append(&inquiry->reply->out,
-                      slice_of(draft.reply.out.data + hit->start, hit->end - hit->start));
+        buffer_append(&inquiry->reply->out, slice_after(slice_head(drafted, hit->end), hit->start));
         st = inquiry_check(inquiry);
     }
     reply_results_end(inquiry->reply);

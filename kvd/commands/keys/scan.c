@@ -45,7 +45,8 @@ COMMAND(cmd_scan, "scan", .arity = -2, .flags = CMD_READONLY, .acl = ACL_KEYSPAC
 static bool is_literal(struct slice pattern)
 {
     for (size_t i = 0; i < pattern.size; i++) {
-        if (memchr("*?[\\", pattern.data[i], 4) != NULL)
+        char byte = pattern.data[i];
+        if (byte == '*' || byte == '?' || byte == '[' || byte == '\\')
             return false;
     }
     return true;

@@ -17,13 +17,13 @@ struct server_settings {
 
 struct server {
     struct bench *bench;
-    enum program_kind contender;
     struct server_settings settings;
+    enum program_kind contender;
     enum write_mode mode; /* the column of its figures that are by mode */
     struct instance instance;
-    bool has_instance;
-    int control; /* a connection for single commands, or -1 */
     struct buffer reply;
+    int control; /* a connection for single commands, or -1 */
+    bool has_instance;
     bool failed;
 };
 
