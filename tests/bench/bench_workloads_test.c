@@ -70,6 +70,42 @@ static void a_read_must_give_the_last_write(void **state)
     records_free(&records);
 }
 
+static void a_swap_must_give_the_value_before_it(void **state)
+{
+    struct text text = {*state, VALUE_SIZE};
+    struct records records;
+    records_init(&records, LAYOUT_STRINGS, text, LOAD_CONNECTIONS);
+    struct workload writes = records_writes(&records, ORDER_ASCENDING);
+    struct ticket write = ask(writes, 7);
+    assert_true(accepts(writes, write, RESP_SIMPLE, SLICE("OK")));
+
+    struct workload swaps = records_swaps(&records, ORDER_ASCENDING);
+    struct ticket first = ask(swaps, 7);
+    struct ticket second = ask(swaps, 7);
+    char bytes[VALUE_SIZE];
+    assert_true(accepts(swaps, first, RESP_BULK, text_value(&text, bytes, 7, write.generation)));
+    assert_false(accepts(swaps, second, RESP_BULK, text_value(&text, bytes, 7, write.generation)));
+    records_free(&records);
+}
+
+/* With an exponent of a half, four times the ranks get about twice the draws. */
+static void draws_follow_zipfs_law(void **state)
+{
+    (void)state;
+    struct zipf zipf = zipf_over(1000000, 0.5);
+    struct random random = {1};
+    unsigned in_sixteenth = 0;
+    unsigned in_quarter = 0;
+    for (int draw = 0; draw < 100000; draw++) {
+        uint32_t rank = zipf_draw(&zipf, &random);
+        assert_true(rank < zipf.count);
+        in_sixteenth += rank < zipf.count / 16;
+        in_quarter += rank < zipf.count / 4;
+    }
+    assert_in_range(in_sixteenth, 24000, 26000);
+    assert_in_range(in_quarter, 49000, 51000);
+}
+
 static void a_pop_must_be_pushed_new_and_in_order(void **state)
 {
     static const struct {
@@ -99,6 +135,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(values_compress_as_prose_does, prose),
         cmocka_unit_test_prestate(a_read_must_give_the_last_write, prose),
+        cmocka_unit_test_prestate(a_swap_must_give_the_value_before_it, prose),
+        cmocka_unit_test(draws_follow_zipfs_law),
         cmocka_unit_test_prestate(a_pop_must_be_pushed_new_and_in_order, prose),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 /* kvd-bench: measures kvd beside its peers. docs/benchmarks.md describes the method. */
 #include <errno.h>
 
+#include "tools/bench/report/chart.h"
 #include "tools/bench/rig/scratch.h"
 #include "tools/bench/scenarios/scenario.h"
 
@@ -9,9 +10,9 @@ enum {
 };
 
 static const struct scenario *const scenarios[] = {
-    &hot_scenario,         &large_scenario,  &bgsave_scenario, &backup_scenario,
-    &collections_scenario, &cache_scenario,  &modes_scenario,  &history_scenario,
-    &replication_scenario, &search_scenario,
+    &hot_scenario,    &jobs_scenario,    &large_scenario,       &growth_scenario,
+    &bgsave_scenario, &backup_scenario,  &collections_scenario, &cache_scenario,
+    &modes_scenario,  &history_scenario, &replication_scenario, &search_scenario,
 };
 
 static void print_help(void)
@@ -73,7 +74,15 @@ static enum status check_names(const struct options *options, struct error *err)
     return STATUS_OK;
 }
 
-static void run_scenario(struct bench *bench, const struct scenario *scenario, FILE *tsv)
+/* The files that are written beside the tables. Either may be NULL. */
+struct outputs {
+    FILE *tsv;
+    FILE *svg;
+    struct chart chart;
+};
+
+static void run_scenario(struct bench *bench, const struct scenario *scenario,
+                         struct outputs *outputs)
 {
     int failures_before = bench->failures;
     bench_progress(bench, "%s: %s", scenario->name, scenario->summary);
@@ -82,40 +91,61 @@ static void run_scenario(struct bench *bench, const struct scenario *scenario, F
     report_print_markdown(&bench->report, stdout);
     if (bench->failures > failures_before)
         (void)puts("\n**A server failed or gave a wrong reply; the progress lines say how.**");
-    if (tsv != NULL)
-        report_print_tsv(&bench->report, scenario->name, tsv);
+    if (outputs->tsv != NULL)
+        report_print_tsv(&bench->report, scenario->name, outputs->tsv);
+    chart_add(&outputs->chart, scenario->summary, &bench->report);
     (void)fflush(NULL);
     report_free(&bench->report);
 }
 
-static enum status run_all(struct bench *bench, char **argv, struct error *err)
+static void run_scenarios(struct bench *bench, char **argv, struct outputs *outputs)
 {
-    const char *tsv_path = bench->options->tsv_path;
-    FILE *tsv = NULL;
-    if (tsv_path != NULL) {
-        tsv = fopen(tsv_path, "we");
-        if (tsv == NULL)
-            return error_from_errno(err, errno, "could not create \"%s\"", tsv_path);
-        (void)fputs("scenario\tsubject\tfigure\tunit\tserver\trun\tvalue\n", tsv);
-    }
-
     (void)fputs("- Command: `kvd-bench", stdout);
     for (char **word = argv + 1; *word != NULL; word++)
         (void)printf(" %s", *word);
     (void)puts("`");
     bench_print_setting(bench, stdout);
+    if (outputs->tsv != NULL)
+        (void)fputs("scenario\tsubject\tfigure\tunit\tserver\trun\tvalue\n", outputs->tsv);
     (void)fflush(NULL);
     for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
         if (is_wanted(bench->options, scenarios[i]))
-            run_scenario(bench, scenarios[i], tsv);
+            run_scenario(bench, scenarios[i], outputs);
     }
+    if (outputs->svg != NULL)
+        chart_print(&outputs->chart, outputs->svg);
+}
 
-    if (tsv == NULL)
-        return STATUS_OK;
-    bool lost_output = ferror(tsv) != 0;
-    if (fclose(tsv) != 0 || lost_output)
-        return error_set(err, STATUS_IO, "could not write all of \"%s\"", tsv_path);
+static enum status open_output(const char *path, FILE **file, struct error *err)
+{
+    if (path != NULL && (*file = fopen(path, "we")) == NULL)
+        return error_from_errno(err, errno, "could not create \"%s\"", path);
     return STATUS_OK;
+}
+
+/* Keeps an earlier failure. */
+static enum status close_output(const char *path, FILE *file, enum status status, struct error *err)
+{
+    if (file == NULL)
+        return status;
+    bool lost_output = ferror(file) != 0;
+    if ((fclose(file) != 0 || lost_output) && status == STATUS_OK)
+        return error_set(err, STATUS_IO, "could not write all of \"%s\"", path);
+    return status;
+}
+
+static enum status run_all(struct bench *bench, char **argv, struct error *err)
+{
+    const struct options *options = bench->options;
+    struct outputs outputs = {0};
+    enum status status = open_output(options->tsv_path, &outputs.tsv, err);
+    if (status == STATUS_OK)
+        status = open_output(options->chart_path, &outputs.svg, err);
+    if (status == STATUS_OK)
+        run_scenarios(bench, argv, &outputs);
+    chart_free(&outputs.chart);
+    status = close_output(options->tsv_path, outputs.tsv, status, err);
+    return close_output(options->chart_path, outputs.svg, status, err);
 }
 
 static int run(const struct options *options, char **argv)

@@ -138,8 +138,10 @@ static enum status receive(struct run *run, struct connection *connection, struc
     status = check_replies(run, connection, in, err);
     if (status != STATUS_OK)
         return status;
-    histogram_add(&run->latencies_us, (uint64_t)latency_us, connection->answered - answered_before);
-    run->answered += connection->answered - answered_before;
+    uint32_t answered = connection->answered - answered_before;
+    if (run->plan->timed_connections == 0 || connection->index < run->plan->timed_connections)
+        histogram_add(&run->latencies_us, (uint64_t)latency_us, answered);
+    run->answered += answered;
     return connection->answered == connection->asked ? send_batch(run, connection, err) : STATUS_OK;
 }
 

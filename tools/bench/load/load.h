@@ -31,14 +31,15 @@ struct workload {
     bool (*check)(void *state, const struct ticket *ticket, const struct resp_element *answer);
 };
 
-/* Either `requests` or `seconds` must be set. A run of so many requests has a time limit too, and
- * fails if it is reached. */
+/* `requests` or `seconds` must be set, and the first to be reached ends the run. With `requests`
+ * alone there is a time limit too, and the run fails if it is reached. */
 struct load_plan {
     uint32_t connections; /* at most LOAD_CONNECTIONS */
     uint32_t pipeline;
     uint64_t requests;
     double seconds;
-    const char *greeting; /* if set, an inline command that each connection starts with */
+    uint32_t timed_connections; /* if set, the latencies are those of so many first ones */
+    const char *greeting;       /* if set, an inline command that each connection starts with */
 
     /* If set, is called about ten times a second, and ends the run by returning false. */
     bool (*tick)(void *state);

@@ -74,14 +74,25 @@ static double median_of(const struct report_cell *cell)
     return median;
 }
 
-static double ratio_of(const struct report_line *line)
+static enum program_kind peer_of(const struct report_line *line)
 {
+    if (line->metric.against_kvrocks)
+        return PROGRAM_KVROCKS;
     double redis = median_of(&line->cells[PROGRAM_REDIS]);
     double valkey = median_of(&line->cells[PROGRAM_VALKEY]);
-    double peer = line->metric.unit == UNIT_RATE ? fmax(redis, valkey) : fmin(redis, valkey);
-    if (line->metric.against_kvrocks)
-        peer = median_of(&line->cells[PROGRAM_KVROCKS]);
+    bool valkey_is_better = line->metric.unit == UNIT_RATE ? valkey > redis : valkey < redis;
+    return valkey_is_better || isnan(redis) ? PROGRAM_VALKEY : PROGRAM_REDIS;
+}
+
+static double ratio_of(const struct report_line *line)
+{
+    double peer = median_of(&line->cells[peer_of(line)]);
     return peer > 0 ? median_of(&line->cells[PROGRAM_KVD]) / peer : NAN;
+}
+
+enum program_kind report_peer(const struct report *report, const struct metric *metric)
+{
+    return peer_of(find_line(report, metric));
 }
 
 double report_median(const struct report *report, const struct metric *metric,
@@ -109,7 +120,10 @@ static void print_figure(double value, enum unit unit, FILE *out)
         return;
     switch (unit) {
     case UNIT_RATE:
-        print_digits(value / (value >= 1e6 ? 1e6 : 1e3), value >= 1e6 ? "M/s" : "k/s", out);
+        if (value < 1e3)
+            print_digits(value, "/s", out);
+        else
+            print_digits(value / (value >= 1e6 ? 1e6 : 1e3), value >= 1e6 ? "M/s" : "k/s", out);
         break;
     case UNIT_BYTES:
         if (value < KIB)
@@ -130,7 +144,7 @@ static void print_figure(double value, enum unit unit, FILE *out)
         print_digits(value, "×", out);
         break;
     case UNIT_PERCENT:
-        (void)fprintf(out, "%.1f%%", value);
+        (void)fprintf(out, "%.*f%%", value < 10 ? 2 : 1, value);
         break;
     case UNIT_COUNT:
         (void)fprintf(out, "%.0f", value);

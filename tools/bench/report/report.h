@@ -67,6 +67,9 @@ void report_add(struct report *report, const struct metric *metric, int column, 
 /* Shows `note`, a string literal, in place of the column's figure. */
 void report_note(struct report *report, const struct metric *metric, int column, const char *note);
 
+/* Whose figure the ratio is taken against. The line must exist. */
+enum program_kind report_peer(const struct report *report, const struct metric *metric);
+
 /* These give NAN where a figure is missing. */
 double report_median(const struct report *report, const struct metric *metric,
                      enum program_kind contender);

@@ -17,6 +17,8 @@
 enum {
     QUIET_WINDOW_MS = 500, /* at full scale */
     QUIET_WINDOW_LIMIT = 240,
+    IDLE_SECONDS = 10,
+    SAMPLE_SIZE = 20000,
 };
 
 double measure_cpu_us(struct server *server)
@@ -80,6 +82,24 @@ void measure_settle(struct server *server)
     }
     if (!server->failed)
         bench_progress(server->bench, "%s is still busy", contender_name(server->contender));
+}
+
+double measure_idle_cpu(struct server *server)
+{
+    /* A pause in the writes may start work of its own, so the first window is not counted. */
+    int window_ms = (int)ceil(bench_seconds(server->bench, IDLE_SECONDS) * 1000);
+    pause_ms(window_ms);
+    measure_settle(server);
+    double before_us = measure_cpu_us(server);
+    pause_ms(window_ms);
+    return (measure_cpu_us(server) - before_us) / (window_ms * 1000.0) * 100;
+}
+
+void measure_sample(struct server *server, struct records *records)
+{
+    struct load_plan plan = records_pass(records);
+    plan.requests = bench_count(server->bench, SAMPLE_SIZE);
+    measure_load(server, "read a sample", records_reads(records, ORDER_RANDOM), plan);
 }
 
 double measure_command(struct server *server, const char *command)

@@ -3,6 +3,7 @@
 #define TOOLS_BENCH_RIG_MEASURE_H
 
 #include "tools/bench/rig/server.h"
+#include "tools/bench/workloads/records.h"
 
 struct measurement {
     struct load_result load;
@@ -22,6 +23,12 @@ double measure_cpu_us(struct server *server);
 
 /* Waits, for two minutes at most, until the server has done its background work. */
 void measure_settle(struct server *server);
+
+/* The percentage of a core that it uses once it has settled, with no request. */
+double measure_idle_cpu(struct server *server);
+
+/* Reads some of the records at random, to see that the writes before had their effect. */
+void measure_sample(struct server *server, struct records *records);
 
 /* How long a command takes to answer, in seconds. */
 double measure_command(struct server *server, const char *command);

@@ -3,7 +3,7 @@
 const char options_help[] =
     "Usage: kvd-bench [OPTION]... [SCENARIO]...\n"
     "Starts kvd and its peers on loopback, measures them in turn, checks every reply, and\n"
-    "prints Markdown tables. With no scenario it runs all, which takes half an hour or more.\n"
+    "prints Markdown tables. With no scenario it runs all, which takes an hour or more.\n"
     "\n"
     "  --only ROW,...    run only these rows\n"
     "  --scale FACTOR    shrink or grow the data and the budgets (0.0001 to 10; default 1)\n"
@@ -13,6 +13,7 @@ const char options_help[] =
     "  --kvd FILE        the server under test (default: the kvd beside kvd-bench)\n"
     "  --dir FOLDER      where the servers' files go; it must be on a disk (default: /var/tmp)\n"
     "  --tsv FILE        also write each run's figures there\n"
+    "  --chart FILE      also draw the ratios there, as SVG\n"
     "  --help, --version\n"
     "\n"
     "Peers are found through KVD_REDIS_SERVER, KVD_VALKEY_SERVER and KVD_KVROCKS, else on PATH.\n"
@@ -88,6 +89,8 @@ static enum status parse_valued(struct options *options, const char *name, const
         options->dir = value;
     } else if (strcmp(name, "--tsv") == 0) {
         options->tsv_path = value;
+    } else if (strcmp(name, "--chart") == 0) {
+        options->chart_path = value;
     } else {
         return error_set(err, STATUS_INVALID, "there is no option \"%s\"", name);
     }

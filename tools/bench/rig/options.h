@@ -15,6 +15,7 @@ struct options {
     const char *dir;
     const char *kvd_path;
     const char *tsv_path;
+    const char *chart_path;
     bool skips[CONTENDER_COUNT];
     VECTOR(struct slice) rows; /* none means all */
     VECTOR(const char *) scenarios;

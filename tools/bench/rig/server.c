@@ -68,6 +68,7 @@ void server_create(struct server *server, struct bench *bench, enum program_kind
 static enum status start_instance(struct server *server, struct error *err)
 {
     const char *logs = server->settings.has_no_log ? "no" : "yes";
+    const char *syncs = server->settings.syncs_always ? "always" : "everysec";
     char budget[DECIMAL_MAX_SIZE + 1] = "";
     char cache_mib[DECIMAL_MAX_SIZE + 1] = "";
     (void)decimal_from_uint64(budget, server->settings.budget);
@@ -75,11 +76,11 @@ static enum status start_instance(struct server *server, struct error *err)
 
     /* clang-format off */
     const char *const kvd[] = {
-        "--appendonly", logs, "--appendfsync", "everysec",
+        "--appendonly", logs, "--appendfsync", syncs,
         "--maxmemory", budget,
         NULL};
     const char *const redis[] = {
-        "--appendonly", logs, "--appendfsync", "everysec",
+        "--appendonly", logs, "--appendfsync", syncs,
         "--auto-aof-rewrite-percentage", "0",
         "--save", "",
         NULL};
@@ -182,14 +183,6 @@ void server_expect(struct server *server, const char *command, int64_t integer)
     if (!answer_is_integer(&answer, integer))
         server_fail(server, "%s gave %s, not %lld", command, answer_show(&answer, shown),
                     (long long)integer);
-}
-
-bool server_knows(struct server *server, const char *name)
-{
-    struct resp_element answer = {.text = SLICE("")};
-    struct error err;
-    return !server->failed && server_check(server, exchange(server, name, &answer, &err), &err) &&
-           !slice_starts_with(answer.text, SLICE("ERR unknown command"));
 }
 
 struct slice server_info(struct server *server, const char *section, const char *field)

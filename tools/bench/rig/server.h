@@ -12,6 +12,7 @@
 struct server_settings {
     size_t budget; /* Redis and Valkey get none: they cannot shed data and keep it */
     bool has_no_log;
+    bool syncs_always;
     bool is_unpinned;
 };
 
@@ -54,9 +55,6 @@ struct resp_element server_ask(struct server *server, const char *command);
 
 /* Fails unless the reply is that integer. */
 void server_expect(struct server *server, const char *command, int64_t integer);
-
-/* Asks with no arguments, so `name` must be a command that needs some. */
-bool server_knows(struct server *server, const char *name);
 
 /* The value of a field of INFO, which must exist. It lasts until the next command. */
 struct slice server_info(struct server *server, const char *section, const char *field);

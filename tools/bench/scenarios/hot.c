@@ -8,58 +8,67 @@
 #include "tools/bench/workloads/records.h"
 
 enum {
-    ELEMENTS = 1000000,
-    VALUE_SIZE = 100,
     RUN_SECONDS = 2,
     RUNS = 3,
     MEAN_TARGET = 2,
 };
 
 enum data_set {
-    DATA_STRINGS = LAYOUT_STRINGS,
-    DATA_COUNTERS = LAYOUT_COUNTERS,
-    DATA_HASH = LAYOUT_HASH,
-    DATA_SORTED_SET = LAYOUT_SORTED_SET,
+    DATA_STRINGS,
+    DATA_COUNTERS,
+    DATA_HASH,
+    DATA_SORTED_SET,
     DATA_QUEUE,
+    DATA_SYNCED_STRINGS,
+    DATA_LONG_STRINGS,
     DATA_SET_COUNT,
 };
 
-/* A server that lacks the command sits the data set out. */
 static const struct {
-    const char *command;
-    const char *note;
-} needs[DATA_SET_COUNT] = {
-    [DATA_STRINGS] = {"SET", "no SET"},   [DATA_COUNTERS] = {"INCR", "no INCR"},
-    [DATA_HASH] = {"HSET", "no HSET"},    [DATA_SORTED_SET] = {"ZADD", "no ZADD"},
-    [DATA_QUEUE] = {"LPUSH", "no LPUSH"},
+    enum layout layout; /* of all but the queue */
+    uint32_t count;
+    size_t value_size;
+} data_sets[DATA_SET_COUNT] = {
+    [DATA_STRINGS] = {LAYOUT_STRINGS, 1000000, 100},
+    [DATA_COUNTERS] = {LAYOUT_COUNTERS, 1000000, 100},
+    [DATA_HASH] = {LAYOUT_HASH, 1000000, 100},
+    [DATA_SORTED_SET] = {LAYOUT_SORTED_SET, 1000000, 100},
+    [DATA_QUEUE] = {LAYOUT_STRINGS, 1000000, 100},
+    [DATA_SYNCED_STRINGS] = {LAYOUT_STRINGS, 1000000, 100},
+    [DATA_LONG_STRINGS] = {LAYOUT_STRINGS, 2000, RECORD_VALUE_MAX_SIZE},
 };
 
 static const struct row {
     const char *name;
     const char *subject;
     enum data_set data_set;
-    bool writes;
     uint32_t pipeline;
-    double target;
+    struct workload (*workload)(struct records *records, enum order order);
+    double target; /* or 0 */
 } rows[] = {
-    {"get", "GET", DATA_STRINGS, false, LOAD_PIPELINE, 2},
-    {"get-single", "GET, no pipeline", DATA_STRINGS, false, 1, 1},
-    {"set", "SET", DATA_STRINGS, true, LOAD_PIPELINE, 1.5},
-    {"set-single", "SET, no pipeline", DATA_STRINGS, true, 1, 1},
-    {"incr", "INCR", DATA_COUNTERS, true, LOAD_PIPELINE, 1.5},
-    {"hget", "HGET", DATA_HASH, false, LOAD_PIPELINE, 1.5},
-    {"hset", "HSET", DATA_HASH, true, LOAD_PIPELINE, 1.5},
-    {"zadd", "ZADD", DATA_SORTED_SET, true, LOAD_PIPELINE, 1.5},
-    {"push-pop", "LPUSH with RPOP", DATA_QUEUE, true, LOAD_PIPELINE, 1.5},
+    {"get", "GET", DATA_STRINGS, LOAD_PIPELINE, records_reads, 2},
+    {"get-single", "GET, no pipeline", DATA_STRINGS, 1, records_reads, 1},
+    {"set", "SET", DATA_STRINGS, LOAD_PIPELINE, records_writes, 1.5},
+    {"set-single", "SET, no pipeline", DATA_STRINGS, 1, records_writes, 1},
+    {"evalsha", "EVALSHA", DATA_STRINGS, LOAD_PIPELINE, records_swaps, 0},
+    {"incr", "INCR", DATA_COUNTERS, LOAD_PIPELINE, records_writes, 1.5},
+    {"hget", "HGET", DATA_HASH, LOAD_PIPELINE, records_reads, 1.5},
+    {"hset", "HSET", DATA_HASH, LOAD_PIPELINE, records_writes, 1.5},
+    {"zadd", "ZADD", DATA_SORTED_SET, LOAD_PIPELINE, records_writes, 1.5},
+    {"push-pop", "LPUSH with RPOP", DATA_QUEUE, LOAD_PIPELINE, NULL, 1.5},
+    {"always", "SET, always synced", DATA_SYNCED_STRINGS, LOAD_PIPELINE, records_writes, 0},
+    {"always-single", "SET, always synced, no pipeline", DATA_SYNCED_STRINGS, 1, records_writes, 0},
+    {"get-long", "GET of 100 KB, no pipeline", DATA_LONG_STRINGS, 1, records_reads, 0},
+    {"set-long", "SET of 100 KB, no pipeline", DATA_LONG_STRINGS, 1, records_writes, 0},
 };
 
-static const char *const row_names[] = {"get",  "get-single", "set",  "set-single", "incr",
-                                        "hget", "hset",       "zadd", "push-pop",   NULL};
+static const char *const row_names[] = {
+    "get",  "get-single", "set",    "set-single",    "evalsha",  "incr",     "hget", "hset",
+    "zadd", "push-pop",   "always", "always-single", "get-long", "set-long", NULL};
 
 struct entrant {
     struct server server;
     enum data_set data_set;
-    bool takes_part;
     struct records records; /* for all data sets but the queue */
     struct queue queue;
 };
@@ -69,7 +78,7 @@ static struct metric metric_of(const struct row *row)
     return (struct metric){.subject = row->subject,
                            .name = "rate",
                            .unit = UNIT_RATE,
-                           .bound = BOUND_RATIO_AT_LEAST,
+                           .bound = row->target > 0 ? BOUND_RATIO_AT_LEAST : BOUND_NONE,
                            .limit = row->target};
 }
 
@@ -77,25 +86,25 @@ static void enter(struct entrant *entrant, struct bench *bench, enum program_kin
                   enum data_set data_set)
 {
     struct server *server = &entrant->server;
-    struct text text = bench_text(bench, VALUE_SIZE);
-    uint32_t count = bench_count(bench, ELEMENTS);
+    struct text text = bench_text(bench, data_sets[data_set].value_size);
+    uint32_t count = bench_count(bench, data_sets[data_set].count);
     *entrant = (struct entrant){.data_set = data_set};
     if (data_set == DATA_QUEUE)
         queue_init(&entrant->queue, text);
     else
-        records_init(&entrant->records, (enum layout)data_set, text, count);
+        records_init(&entrant->records, data_sets[data_set].layout, text, count);
 
     server_create(server, bench, contender,
-                  (struct server_settings){.budget = bench_budget(bench, GIB)});
+                  (struct server_settings){.budget = bench_budget(bench, GIB),
+                                           .syncs_always = data_set == DATA_SYNCED_STRINGS});
     server_start(server);
-    entrant->takes_part = server_knows(server, needs[data_set].command);
+    (void)server_ask(server, "SCRIPT LOAD \"" RECORDS_SCRIPT "\"");
     struct load_plan plan = {
         .connections = LOAD_CONNECTIONS, .pipeline = LOAD_PIPELINE, .requests = count};
-    if (entrant->takes_part)
-        measure_load(server, "fill",
-                     data_set == DATA_QUEUE ? queue_pushes(&entrant->queue)
-                                            : records_writes(&entrant->records, ORDER_ASCENDING),
-                     plan);
+    measure_load(server, "fill",
+                 data_set == DATA_QUEUE ? queue_pushes(&entrant->queue)
+                                        : records_writes(&entrant->records, ORDER_ASCENDING),
+                 plan);
     server_suspend(server);
 }
 
@@ -103,8 +112,7 @@ static struct workload workload_of(struct entrant *entrant, const struct row *ro
 {
     if (row->data_set == DATA_QUEUE)
         return queue_pushes_and_pops(&entrant->queue);
-    return row->writes ? records_writes(&entrant->records, ORDER_RANDOM)
-                       : records_reads(&entrant->records, ORDER_RANDOM);
+    return row->workload(&entrant->records, ORDER_RANDOM);
 }
 
 /* A server settles only before a row, so the work that one run defers falls in its next. */
@@ -112,10 +120,6 @@ static void take_turn(struct entrant *entrant, const struct row *row, bool is_fi
 {
     struct server *server = &entrant->server;
     struct metric metric = metric_of(row);
-    if (!entrant->takes_part) {
-        server_note(server, &metric, needs[row->data_set].note);
-        return;
-    }
     server_resume(server);
     if (is_first)
         measure_settle(server);
@@ -133,9 +137,9 @@ static void leave(struct entrant *entrant, bool was_written)
 {
     struct server *server = &entrant->server;
     server_resume(server);
-    if (entrant->takes_part && entrant->data_set == DATA_QUEUE)
+    if (entrant->data_set == DATA_QUEUE)
         server_expect(server, "LLEN " QUEUE_NAME, entrant->queue.pushed - entrant->queue.popped);
-    else if (entrant->takes_part && was_written)
+    else if (was_written)
         measure_load(server, "read back", records_reads(&entrant->records, ORDER_ASCENDING),
                      records_pass(&entrant->records));
     server_close(server);
@@ -162,7 +166,7 @@ static void run_data_set(struct bench *bench, enum data_set data_set)
     }
     bool was_written = false;
     for (size_t i = 0; i < wanted_count; i++) {
-        was_written |= wanted[i]->writes;
+        was_written |= wanted[i]->workload != records_reads;
         for (int run = 0; run < bench_runs(bench, RUNS); run++) {
             for (size_t turn = 0; turn < count; turn++)
                 take_turn(&entrants[(turn + (size_t)run) % count], wanted[i], run == 0);
@@ -172,19 +176,19 @@ static void run_data_set(struct bench *bench, enum data_set data_set)
         leave(&entrants[i], was_written);
 }
 
-/* Of the pipelined rows' ratios, if all are there. */
+/* Of the ratios of the pipelined rows that have a target, if all are there. */
 static void record_mean(struct report *report)
 {
     double log_sum = 0;
     int count = 0;
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct metric metric = metric_of(&rows[i]);
-        if (rows[i].pipeline > 1) {
+        if (rows[i].pipeline > 1 && rows[i].target > 0) {
             log_sum += log(report_ratio(report, &metric));
             count++;
         }
     }
-    struct metric mean = {.subject = "Pipelined rows",
+    struct metric mean = {.subject = "Pipelined rows with a target",
                           .name = "geometric mean of the ratios",
                           .unit = UNIT_TIMES,
                           .bound = BOUND_AT_LEAST,

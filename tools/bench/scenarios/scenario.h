@@ -12,7 +12,9 @@ struct scenario {
 };
 
 extern const struct scenario hot_scenario;
+extern const struct scenario jobs_scenario;
 extern const struct scenario large_scenario;
+extern const struct scenario growth_scenario;
 extern const struct scenario bgsave_scenario;
 extern const struct scenario backup_scenario;
 extern const struct scenario collections_scenario;

@@ -1,7 +1,5 @@
 #include "tools/bench/workloads/lookaside.h"
 
-#include <math.h>
-
 /* A ticket's generation tells the two requests apart. */
 enum {
     GENERATION_OF_GET,
@@ -10,34 +8,12 @@ enum {
 
 void lookaside_init(struct lookaside *lookaside, struct text text, uint32_t count, double exponent)
 {
-    *lookaside = (struct lookaside){
-        .text = text, .count = count, .cumulative = xcalloc(count, sizeof(double))};
-    double sum = 0;
-    for (uint32_t key = 0; key < count; key++) {
-        sum += pow(key + 1, -exponent);
-        lookaside->cumulative[key] = sum;
-    }
+    *lookaside = (struct lookaside){.text = text, .zipf = zipf_over(count, exponent)};
 }
 
 void lookaside_free(struct lookaside *lookaside)
 {
-    free(lookaside->cumulative);
     VECTOR_FREE(&lookaside->missed);
-}
-
-static uint32_t draw_key(struct lookaside *lookaside)
-{
-    uint32_t low = 0;
-    uint32_t high = lookaside->count - 1;
-    double point = (double)random_next(&lookaside->random) * 0x1p-64 * lookaside->cumulative[high];
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (lookaside->cumulative[middle] < point)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
 }
 
 static void write_request(void *state, struct ticket *ticket, struct buffer *out)
@@ -46,7 +22,7 @@ static void write_request(void *state, struct ticket *ticket, struct buffer *out
     char name[KEY_SIZE];
     char value[VALUE_MAX_SIZE];
     if (lookaside->missed.count == 0) {
-        ticket->key = draw_key(lookaside);
+        ticket->key = zipf_draw(&lookaside->zipf, &lookaside->random);
         ticket->generation = GENERATION_OF_GET;
         WRITE_REQUEST(out, SLICE("GET"), key_name(name, ticket->key));
         return;

@@ -2,22 +2,21 @@
 #ifndef TOOLS_BENCH_WORKLOADS_LOOKASIDE_H
 #define TOOLS_BENCH_WORKLOADS_LOOKASIDE_H
 
-#include "base/random.h"
 #include "base/vector.h"
 #include "tools/bench/load/load.h"
 #include "tools/bench/workloads/text.h"
+#include "tools/bench/workloads/zipf.h"
 
 struct lookaside {
     struct text text;
-    uint32_t count;
-    double *cumulative; /* by key: its weight and those of the keys before it */
+    struct zipf zipf;
     struct random random;
     VECTOR(uint32_t) missed; /* and not yet set */
     uint64_t gets;
     uint64_t hits;
 };
 
-/* Key n has the weight 1 / (n + 1)^exponent. Each lookaside draws the same keys. */
+/* A key is its rank. Each lookaside draws the same keys. */
 void lookaside_init(struct lookaside *lookaside, struct text text, uint32_t count, double exponent);
 void lookaside_free(struct lookaside *lookaside);
 

@@ -6,6 +6,13 @@
 #include "base/alloc.h"
 #include "base/decimal.h"
 
+#define ZIPF_EXPONENT 0.99
+
+enum {
+    HOT_SHARE = 100,
+    MIX_PERIOD = 10,
+};
+
 /* Huge pages, where the kernel grants them, spare every check a miss in the TLB. */
 static uint32_t *allocate_generations(uint32_t count)
 {
@@ -21,8 +28,12 @@ static uint32_t *allocate_generations(uint32_t count)
 void records_init(struct records *records, enum layout layout, struct text text, uint32_t count)
 {
     assert(count > 0 && count % LOAD_CONNECTIONS == 0);
-    *records = (struct records){
-        .layout = layout, .text = text, .count = count, .generations = allocate_generations(count)};
+    *records = (struct records){.layout = layout,
+                                .text = text,
+                                .count = count,
+                                .generations = allocate_generations(count),
+                                .zipf = zipf_over(count, ZIPF_EXPONENT),
+                                .value = xmalloc(text.value_size)};
 }
 
 void records_copy(struct records *copy, const struct records *records)
@@ -30,20 +41,41 @@ void records_copy(struct records *copy, const struct records *records)
     size_t size = records->count * sizeof *records->generations;
     *copy = *records;
     copy->generations = memcpy(allocate_generations(records->count), records->generations, size);
+    copy->value = xmalloc(records->text.value_size);
 }
 
 void records_free(struct records *records)
 {
     free(records->generations);
+    free(records->value);
+}
+
+uint32_t records_hot_count(const struct records *records)
+{
+    return MAX_OF(records->count / HOT_SHARE, LOAD_CONNECTIONS);
+}
+
+/* A connection has one key in each round of LOAD_CONNECTIONS. */
+static uint64_t choose_round(struct records *records, uint32_t connection)
+{
+    uint64_t rounds = records->count / LOAD_CONNECTIONS;
+    if (records->order == ORDER_RANDOM ||
+        (records->order == ORDER_HOT_AMONG_RANDOM && connection >= HOT_CONNECTIONS))
+        return random_below(&records->random, rounds);
+    uint64_t rank = records->order == ORDER_SKEWED
+                        ? zipf_draw(&records->zipf, &records->random)
+                        : random_below(&records->random, records_hot_count(records));
+    const uint64_t prime = 2654435761; /* above any count, so no two ranks share a key */
+    return (rank / LOAD_CONNECTIONS * prime + (uint32_t)mix64(connection)) % rounds;
 }
 
 static void choose_key(struct records *records, struct ticket *ticket)
 {
     if (records->order == ORDER_ASCENDING) {
-        ticket->key = (uint32_t)(ticket->number % records->count);
+        ticket->key = (uint32_t)((records->first + ticket->number) % records->count);
         return;
     }
-    uint64_t round = random_below(&records->random, records->count / LOAD_CONNECTIONS);
+    uint64_t round = choose_round(records, ticket->connection);
     ticket->key = (uint32_t)round * LOAD_CONNECTIONS + ticket->connection;
     ticket->check_reads = &records->generations[ticket->key];
 }
@@ -68,7 +100,7 @@ static void write_update(void *state, struct ticket *ticket, struct buffer *out)
     char name[KEY_SIZE];
     char hash[KEY_SIZE];
     char score[DECIMAL_MAX_SIZE];
-    char value[VALUE_MAX_SIZE];
+    char *value = records->value;
     switch (records->layout) {
     case LAYOUT_STRINGS:
         WRITE_REQUEST(out, SLICE("SET"), key_name(name, key),
@@ -117,7 +149,6 @@ static void write_read(void *state, struct ticket *ticket, struct buffer *out)
     choose_key(records, ticket);
     char name[KEY_SIZE];
     char hash[KEY_SIZE];
-    char member[VALUE_MAX_SIZE];
     switch (records->layout) {
     case LAYOUT_STRINGS:
     case LAYOUT_COUNTERS:
@@ -130,7 +161,7 @@ static void write_read(void *state, struct ticket *ticket, struct buffer *out)
         break;
     case LAYOUT_SORTED_SET:
         WRITE_REQUEST(out, SLICE("ZSCORE"), SLICE(RECORDS_COLLECTION),
-                      text_value(&records->text, member, ticket->key, 0));
+                      text_value(&records->text, records->value, ticket->key, 0));
         break;
     }
 }
@@ -159,6 +190,47 @@ struct workload records_reads(struct records *records, enum order order)
 {
     records->order = order;
     return (struct workload){records, write_read, check_read};
+}
+
+static void write_mixed(void *state, struct ticket *ticket, struct buffer *out)
+{
+    (ticket->number % MIX_PERIOD == 0 ? write_update : write_read)(state, ticket, out);
+}
+
+static bool check_mixed(void *state, const struct ticket *ticket, const struct resp_element *answer)
+{
+    return (ticket->number % MIX_PERIOD == 0 ? check_update : check_read)(state, ticket, answer);
+}
+
+struct workload records_mix(struct records *records, enum order order)
+{
+    records->order = order;
+    return (struct workload){records, write_mixed, check_mixed};
+}
+
+static void write_swap(void *state, struct ticket *ticket, struct buffer *out)
+{
+    struct records *records = state;
+    choose_key(records, ticket);
+    ticket->generation = ++records->last_generation;
+    char name[KEY_SIZE];
+    WRITE_REQUEST(out, SLICE("EVALSHA"), SLICE(RECORDS_SCRIPT_SHA), SLICE("1"),
+                  key_name(name, ticket->key),
+                  text_value(&records->text, records->value, ticket->key, ticket->generation));
+}
+
+static bool check_swap(void *state, const struct ticket *ticket, const struct resp_element *answer)
+{
+    struct records *records = state;
+    bool is_right = check_read(state, ticket, answer);
+    records->generations[ticket->key] = ticket->generation;
+    return is_right;
+}
+
+struct workload records_swaps(struct records *records, enum order order)
+{
+    records->order = order;
+    return (struct workload){records, write_swap, check_swap};
 }
 
 struct load_plan records_pass(const struct records *records)

@@ -7,7 +7,7 @@
 enum {
     /* The values in a 4 KiB block seldom share a passage, yet the pool stays in the L2 cache. */
     PASSAGE_STARTS = 1 << 17,
-    PROSE_SIZE = PASSAGE_STARTS + VALUE_MAX_SIZE,
+    PROSE_SIZE = PASSAGE_STARTS + RECORD_VALUE_MAX_SIZE,
     VOCABULARY_BITS = 9,
     WORD_MAX_SIZE = 16,
     DIGITS_SIZE = 8,

@@ -13,9 +13,10 @@ enum {
     KEY_SIZE = 12,
     STAMP_SIZE = 16,
     VALUE_MAX_SIZE = 1024,
+    RECORD_VALUE_MAX_SIZE = 100000,
 };
 
-/* Values of one size, from STAMP_SIZE to VALUE_MAX_SIZE. */
+/* Values of one size, from STAMP_SIZE to VALUE_MAX_SIZE. Those of records may be larger. */
 struct text {
     const char *prose;
     size_t value_size;

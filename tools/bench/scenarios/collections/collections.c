@@ -9,15 +9,16 @@ enum {
 static const struct row {
     const char *name;
     void (*run)(struct server *server);
-    const char *commands[2]; /* a server that lacks one sits the row out */
-    bool beside_redis;
+    enum program_kind peer; /* kvd, for none */
 } rows[] = {
-    {"hash", run_huge_hash, {"HSET"}, true},     {"zset", run_huge_sorted_set, {"ZADD"}, true},
-    {"list", run_huge_list, {"RPUSH"}, true},    {"rank", run_ranks, {"ZADD", "RPUSH"}, true},
-    {"queue", run_worn_queue, {"LPUSH"}, false},
+    {"hash", run_huge_hash, PROGRAM_REDIS},        {"zset", run_huge_sorted_set, PROGRAM_REDIS},
+    {"list", run_huge_list, PROGRAM_REDIS},        {"rank", run_ranks, PROGRAM_REDIS},
+    {"queue", run_worn_queue, PROGRAM_KVD},        {"cold-hset", run_cold_hset, PROGRAM_KVROCKS},
+    {"cold-zadd", run_cold_zadd, PROGRAM_KVROCKS}, {"cold-zrank", run_cold_zrank, PROGRAM_KVROCKS},
 };
 
-static const char *const row_names[] = {"hash", "zset", "list", "rank", "queue", NULL};
+static const char *const row_names[] = {"hash",      "zset",      "list",       "rank", "queue",
+                                        "cold-hset", "cold-zadd", "cold-zrank", NULL};
 
 static void run_row(struct bench *bench, const struct row *row, enum program_kind contender)
 {
@@ -25,16 +26,7 @@ static void run_row(struct bench *bench, const struct row *row, enum program_kin
     server_create(&server, bench, contender,
                   (struct server_settings){.budget = bench_budget(bench, BUDGET_MIB * MIB)});
     server_start(&server);
-    bool knows_all = true;
-    for (size_t i = 0; i < COUNT_OF(row->commands) && row->commands[i] != NULL; i++) {
-        if (server_knows(&server, row->commands[i]))
-            continue;
-        knows_all = false;
-        server_note(&server, &(struct metric){.subject = row->name, .name = row->commands[i]},
-                    "no such command");
-    }
-    if (knows_all)
-        row->run(&server);
+    row->run(&server);
     server_close(&server);
 }
 
@@ -43,8 +35,8 @@ static void run_collections(struct bench *bench)
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         for (int run = 0; run < bench_runs(bench, 1) && bench_wants(bench, rows[i].name); run++) {
             run_row(bench, &rows[i], PROGRAM_KVD);
-            if (rows[i].beside_redis && bench->has[PROGRAM_REDIS])
-                run_row(bench, &rows[i], PROGRAM_REDIS);
+            if (rows[i].peer != PROGRAM_KVD && bench->has[rows[i].peer])
+                run_row(bench, &rows[i], rows[i].peer);
         }
     }
 }

@@ -12,8 +12,6 @@
 #define LEFTOVER_SHARE 0.1
 
 enum {
-    ELEMENTS = 2700000,
-    VALUE_SIZE = 400,
     AT_ONCE_MS = 10,
     RECLAIM_LIMIT_MS = 120000, /* at full scale */
     RECLAIM_POLL_MS = 20,
@@ -123,8 +121,8 @@ static void run_huge_records(struct server *server, enum layout layout, const ch
                              const char *length_command)
 {
     struct records records;
-    records_init(&records, layout, bench_text(server->bench, VALUE_SIZE),
-                 bench_count(server->bench, ELEMENTS));
+    records_init(&records, layout, bench_text(server->bench, HUGE_ELEMENT_SIZE),
+                 bench_count(server->bench, HUGE_ELEMENTS));
     struct huge_value value = {
         .subject = subject,
         .length_command = length_command,
@@ -149,8 +147,8 @@ void run_huge_sorted_set(struct server *server)
 void run_huge_list(struct server *server)
 {
     struct sequence list = {.name = NAME,
-                            .text = bench_text(server->bench, VALUE_SIZE),
-                            .count = bench_count(server->bench, ELEMENTS)};
+                            .text = bench_text(server->bench, HUGE_ELEMENT_SIZE),
+                            .count = bench_count(server->bench, HUGE_ELEMENTS)};
     struct huge_value value = {.subject = "List", .length_command = "LLEN", .count = list.count};
     value.build.workload = sequence_build(&list, &value.build.plan);
     value.read.workload = sequence_scan(&list, &value.read.plan);

@@ -1,9 +1,5 @@
 #include "tools/bench/scenarios/modes/parts.h"
 
-enum {
-    SAMPLE_SIZE = 20000
-};
-
 static void define_keyspace(struct server *server, const char *words, enum write_mode mode)
 {
     char *command = xasprintf("KVD.KEYSPACE %s MODE %s", words, write_mode_name(mode));
@@ -30,11 +26,4 @@ void finish_writing(struct server *server)
 {
     (void)server_ask(server, "KVD.COMMIT");
     measure_settle(server);
-}
-
-void check_sample(struct server *server, struct records *records)
-{
-    struct load_plan plan = records_pass(records);
-    plan.requests = bench_count(server->bench, SAMPLE_SIZE);
-    measure_load(server, "read a sample", records_reads(records, ORDER_RANDOM), plan);
 }

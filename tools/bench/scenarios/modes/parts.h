@@ -19,6 +19,4 @@ void change_mode(struct server *server, enum write_mode mode);
 /* Commits, and waits for the compaction that follows. */
 void finish_writing(struct server *server);
 
-void check_sample(struct server *server, struct records *records);
-
 #endif

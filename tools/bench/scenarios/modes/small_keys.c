@@ -41,7 +41,7 @@ static double overwrite(struct server *server, const struct records *loaded,
         measure_load(server, "overwrite", records_writes(&records, ORDER_RANDOM), plan).load;
     read = measure_bytes_read(server) - read;
     written = measure_bytes_written(server) - written;
-    check_sample(server, &records);
+    measure_sample(server, &records);
     records_free(&records);
 
     record_detail(server, trial, rates, UNIT_RATE, load.rate);

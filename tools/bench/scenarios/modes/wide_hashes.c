@@ -31,7 +31,7 @@ static double update_fields(struct server *server)
         measure_load(server, "update", records_writes(&records, ORDER_RANDOM), plan).load.rate;
     finish_writing(server);
     double written = (measure_bytes_written(server) - written_before) / (double)plan.requests;
-    check_sample(server, &records);
+    measure_sample(server, &records);
     records_free(&records);
 
     bool is_delta = server->mode == MODE_DELTA;

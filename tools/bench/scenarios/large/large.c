@@ -1,9 +1,8 @@
 /* Ten times more data than the budget. Redis stands beside the row "capacity", and Kvrocks beside
  * the others. Each server is loaded once and then goes through all of its steps. */
 #include "base/clock.h"
-#include "tools/bench/rig/measure.h"
+#include "tools/bench/scenarios/large/skew.h"
 #include "tools/bench/scenarios/scenario.h"
-#include "tools/bench/workloads/records.h"
 
 enum {
     KEYS = 10000000,
@@ -11,12 +10,13 @@ enum {
     RECORD_SIZE = KEY_SIZE + VALUE_SIZE,
     BUDGET_MIB = 400,
     OVERWRITE_SECONDS = 60,
-    SAMPLE_SIZE = 50000,
     COLD_GET_SECONDS = 10,
+    BUSY_SECONDS = 10,
 };
 
-static const char *const row_names[] = {"capacity", "load",    "overwrite",
-                                        "cold-get", "restart", NULL};
+static const char *const row_names[] = {
+    "capacity",       "load", "overwrite", "cold-get",     "skewed",
+    "hot-among-cold", "idle", "restart",   "restart-busy", NULL};
 
 static struct metric beside_kvrocks(const char *subject, const char *name, enum unit unit,
                                     enum bound bound, double limit)
@@ -66,10 +66,7 @@ static void overwrite(struct server *server, struct records *records)
     server_record(server, &metric, written / ((double)measurement.load.requests * RECORD_SIZE));
     metric = beside_kvrocks(subject, "disk per live byte after it", UNIT_TIMES, BOUND_AT_MOST, 1.5);
     server_record(server, &metric, measure_disk(server) / ((double)records->count * RECORD_SIZE));
-
-    plan.seconds = 0;
-    plan.requests = bench_count(server->bench, SAMPLE_SIZE);
-    measure_load(server, "read a sample", records_reads(records, ORDER_RANDOM), plan);
+    measure_sample(server, records);
 }
 
 static void get_cold(struct server *server, struct records *records)
@@ -84,17 +81,39 @@ static void get_cold(struct server *server, struct records *records)
     server_record(server, &metric, cold.bytes_per_request);
 }
 
-static void restart(struct server *server, struct records *records)
+static void idle(struct server *server)
 {
-    measure_settle(server);
+    struct metric metric = beside_kvrocks("Idle", "CPU", UNIT_PERCENT, BOUND_NONE, 0);
+    server_record(server, &metric, measure_idle_cpu(server));
+}
+
+static void kill_and_read(struct server *server, struct records *records, struct metric metric)
+{
     server_kill(server);
     int64_t start_us = clock_steady_us();
     server_start(server);
     measure_load(server, "first read", records_reads(records, ORDER_ASCENDING),
                  (struct load_plan){.connections = 1, .pipeline = 1, .requests = 1});
-    struct metric metric =
-        beside_kvrocks("After kill -9", "time to first read", UNIT_SECONDS, BOUND_RATIO_AT_MOST, 4);
     server_record(server, &metric, (double)(clock_steady_us() - start_us) / 1e6);
+}
+
+static void restart(struct server *server, struct records *records)
+{
+    measure_settle(server);
+    kill_and_read(server, records,
+                  beside_kvrocks("After kill -9", "time to first read", UNIT_SECONDS,
+                                 BOUND_RATIO_AT_MOST, 4));
+}
+
+/* The kill follows the last reply at once, so that what each key must hold is known. */
+static void restart_busy(struct server *server, struct records *records)
+{
+    measure_load(server, "overwrite", records_writes(records, ORDER_RANDOM),
+                 bench_timed_plan(server->bench, BUSY_SECONDS));
+    kill_and_read(server, records,
+                  beside_kvrocks("After kill -9 under load", "time to first read", UNIT_SECONDS,
+                                 BOUND_NONE, 0));
+    measure_sample(server, records);
 }
 
 static void run_contender(struct bench *bench, enum program_kind contender)
@@ -120,6 +139,12 @@ static void run_contender(struct bench *bench, enum program_kind contender)
         overwrite(&server, &records);
     if (takes_part(bench, contender, "cold-get"))
         get_cold(&server, &records);
+    if (takes_part(bench, contender, "skewed"))
+        run_skewed(&server, &records);
+    if (takes_part(bench, contender, "hot-among-cold"))
+        run_hot_among_cold(&server, &records);
+    if (takes_part(bench, contender, "idle"))
+        idle(&server);
     measure_peak_rss(&server, "All of the above", "peak RSS");
     if (capacity || takes_part(bench, contender, "restart"))
         restart(&server, &records);
@@ -127,6 +152,8 @@ static void run_contender(struct bench *bench, enum program_kind contender)
         read_back(&server, &records, "Read back after kill -9");
         measure_peak_rss(&server, "After kill -9", "peak RSS");
     }
+    if (takes_part(bench, contender, "restart-busy"))
+        restart_busy(&server, &records);
 
     server_close(&server);
     records_free(&records);
