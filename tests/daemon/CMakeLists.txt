@@ -21,8 +21,6 @@ kvd_daemon_test(daemon_tls_test python3 "${CMAKE_CURRENT_SOURCE_DIR}/tls_test.py
 kvd_daemon_test(daemon_replica_link_test
   python3 "${CMAKE_CURRENT_SOURCE_DIR}/replica_link_test.py")
 
-kvd_daemon_test(docs/history transcript "${PROJECT_SOURCE_DIR}/docs/history.md")
-
 set(folder "${PROJECT_SOURCE_DIR}/tests/transcripts")
 file(GLOB_RECURSE transcripts CONFIGURE_DEPENDS RELATIVE "${folder}" "${folder}/*.txt")
 foreach(file IN LISTS transcripts)

@@ -4,14 +4,11 @@ import pathlib
 import random
 import resource
 import select
-import shutil
 import socket
 import unittest
 
-from servers import HOST, PATIENCE, Client, ServerTest, encode, until
+from servers import HOST, PATIENCE, REDIS, Client, ServerTest, encode, until
 
-REDIS = (os.environ.get("KVD_REDIS_SERVER") or shutil.which("redis-server")
-         or shutil.which("redis-check-rdb"))
 ID = b"ab" * 20
 EMPTY_RDB = b"REDIS0009\xff" + bytes(8)
 FULL_SYNC = b"+FULLRESYNC %s 100\r\n$%d\r\n%s" % (ID, len(EMPTY_RDB), EMPTY_RDB)

@@ -9,19 +9,10 @@ import tempfile
 import time
 import unittest
 
+from certificates import make_certificate, openssl
 from servers import HOST, KVD, PATIENCE, Client, ServerTest, encode, until
 
 REFUSAL = b"Unable to update TLS configuration"
-
-
-def openssl(line):
-    subprocess.run(["openssl", *line.split()], check=True, capture_output=True)
-
-
-def make_certificate(name, signer=None, key="ec -pkeyopt ec_paramgen_curve:P-256"):
-    signing = f"-CA {signer}.crt -CAkey {signer}.key" if signer else ""
-    openssl(f"req -x509 -newkey {key} -nodes -days 1 -subj /CN={name} {signing} "
-            f"-keyout {name}.key -out {name}.crt")
 
 
 def setUpModule():

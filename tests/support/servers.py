@@ -1,5 +1,6 @@
 """Servers on loopback for tests in Python, and a small client. All end with the test."""
 import os
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -9,6 +10,8 @@ import unittest
 HOST = "127.0.0.1"
 PATIENCE = 60
 KVD = os.path.abspath(os.environ["KVD_SERVER"])
+REDIS = (os.environ.get("KVD_REDIS_SERVER") or shutil.which("redis-server")
+         or shutil.which("redis-check-rdb"))
 
 
 def encode(*words):

@@ -1,0 +1,12 @@
+"""Certificates that are made on the spot, in the current folder."""
+import subprocess
+
+
+def openssl(line):
+    subprocess.run(["openssl", *line.split()], check=True, capture_output=True)
+
+
+def make_certificate(name, signer=None, key="ec -pkeyopt ec_paramgen_curve:P-256"):
+    signing = f"-CA {signer}.crt -CAkey {signer}.key" if signer else ""
+    openssl(f"req -x509 -newkey {key} -nodes -days 1 -subj /CN={name} {signing} "
+            f"-keyout {name}.key -out {name}.crt")
