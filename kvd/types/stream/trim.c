@@ -122,8 +122,11 @@ static enum status sweep_nodes(struct sweep *sweep)
         uint64_t count = end - sweep->spared;
         if (limit != 0 && sweep->removed + count > limit)
             break;
+        /* As in Redis, a node that could not go whole is the last, even if some of it stays. */
+        bool is_last = sweep->trim->bound == STREAM_TRIM_MAXLEN &&
+                       sweep->stream->header.length - count < sweep->trim->max_length;
         st = sweep_entries(sweep, count, &finished);
-        if (st != STATUS_OK)
+        if (st != STATUS_OK || is_last)
             return st;
     }
     return STATUS_OK;
