@@ -74,9 +74,9 @@ static void run_loop(struct bench *bench, enum program_kind contender)
     if (!server.failed &&
         server_check(&server,
                      run_node(bench, loop_source, server.instance.port, jobs, &output, &err), &err))
-        seconds = strtod(output.data, NULL);
+        seconds = strtod(buffer_slice(&output).data, NULL);
     if (seconds <= 0)
-        server_fail(&server, "Node.js printed no time, but: %s", output.data);
+        server_fail(&server, "Node.js printed no time, but: %s", buffer_slice(&output).data);
     server_record(&server, &rate, jobs / seconds);
     server_record(&server, &cost, (measure_cpu_us(&server) - start_cpu_us) / jobs);
     buffer_free(&output);
