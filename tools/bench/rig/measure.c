@@ -18,7 +18,7 @@ enum {
     QUIET_WINDOW_MS = 500, /* at full scale */
     QUIET_WINDOW_LIMIT = 240,
     IDLE_SECONDS = 10,
-    SAMPLE_SIZE = 20000,
+    SAMPLE_SIZE = 50000,
 };
 
 double measure_cpu_us(struct server *server)
