@@ -1,9 +1,5 @@
 #include "tools/launch/admin.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "base/vector.h"
 #include "tools/launch/files.h"
 #include "tools/launch/process.h"
@@ -16,11 +12,6 @@ enum status admin_spawn(const struct instance *instance, const char *const *args
                         struct error *err)
 {
     char *output_path = xasprintf("%s/" ADMIN_OUTPUT, instance->data_dir);
-    int output = open(output_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    free(output_path);
-    if (output < 0)
-        return error_from_errno(err, errno, "could not create a file for kvd-admin's output");
-
     const char *kvd = instance->program.path;
     char *path = xasprintf("%.*s/kvd-admin", (int)(strrchr(kvd, '/') - kvd), kvd);
     VECTOR(const char *) argv = {0};
@@ -28,11 +19,11 @@ enum status admin_spawn(const struct instance *instance, const char *const *args
     do
         VECTOR_PUSH(&argv, *args);
     while (*args++ != NULL);
-    struct process_plan plan = {path, argv.items, instance->data_dir, output, .cpu = -1};
-    enum status status = process_spawn(&plan, pid, err);
+    struct process_plan plan = {path, argv.items, instance->data_dir, .cpu = -1};
+    enum status status = process_spawn_to_file(plan, output_path, pid, err);
     VECTOR_FREE(&argv);
     free(path);
-    (void)close(output);
+    free(output_path);
     return status;
 }
 

@@ -1,6 +1,7 @@
 #include "tools/launch/process.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -47,6 +48,17 @@ enum status process_spawn(const struct process_plan *plan, pid_t *pid, struct er
     }
     *pid = child;
     return STATUS_OK;
+}
+
+enum status process_spawn_to_file(struct process_plan plan, const char *output_path, pid_t *pid,
+                                  struct error *err)
+{
+    plan.output = open(output_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (plan.output < 0)
+        return error_from_errno(err, errno, "could not create \"%s\"", output_path);
+    enum status status = process_spawn(&plan, pid, err);
+    (void)close(plan.output);
+    return status;
 }
 
 bool process_has_ended(pid_t pid, int *exit_status)

@@ -19,6 +19,10 @@ struct process_plan {
 /* A child that cannot carry out the plan says why on `output` and exits with 127. */
 enum status process_spawn(const struct process_plan *plan, pid_t *pid, struct error *err);
 
+/* The same, with a new file in place of the plan's `output`. */
+enum status process_spawn_to_file(struct process_plan plan, const char *output_path, pid_t *pid,
+                                  struct error *err);
+
 /* Does not wait. After it returns true, `pid` is no longer the caller's. */
 bool process_has_ended(pid_t pid, int *exit_status);
 

@@ -2,10 +2,6 @@
  *
  * The moment of the snapshot is known because BGSAVE goes out in the middle of one pipeline of
  * writes while no other is in flight: the file must hold every write before it and none after. */
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "tools/bench/rig/measure.h"
 #include "tools/bench/scenarios/scenario.h"
@@ -114,20 +110,15 @@ static void run_checker(struct server *redis)
 {
     if (redis->failed)
         return;
-    int log = open(redis->instance.log_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (log < 0) {
-        server_fail(redis, "could not create the log of redis-check-rdb: %s", strerror(errno));
-        return;
-    }
     const char *argv[] = {"redis-check-rdb", "dump.rdb", NULL};
-    struct process_plan plan = {redis->instance.program.path, argv, redis->instance.data_dir, log,
+    struct process_plan plan = {redis->instance.program.path, argv, redis->instance.data_dir,
                                 .cpu = -1};
     pid_t pid;
     struct error err;
-    if (server_check(redis, process_spawn(&plan, &pid, &err), &err) &&
+    if (server_check(redis, process_spawn_to_file(plan, redis->instance.log_path, &pid, &err),
+                     &err) &&
         process_finish(pid, TIME_LIMIT_S * 1000) != 0)
         server_fail(redis, "redis-check-rdb refuses the file");
-    (void)close(log);
 }
 
 static void verify(struct server *server, struct records *saved)

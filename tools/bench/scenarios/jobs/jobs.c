@@ -1,8 +1,4 @@
 /* A job queue: BullMQ itself, run by Node.js on the load's core. */
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "tools/bench/rig/measure.h"
 #include "tools/bench/scenarios/scenario.h"
 #include "tools/launch/files.h"
@@ -27,20 +23,14 @@ static enum status run_node(const struct bench *bench, const char *source, int p
     char *jobs_text = xasprintf("%u", jobs);
     const char *const argv[] = {"env", "node", "--eval", source, port_text, jobs_text, NULL};
     struct process_plan plan = {.path = "/usr/bin/env", .argv = argv, .cpu = bench->load_cpu};
-    plan.output = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-
     pid_t pid = 0;
-    enum status status = plan.output >= 0
-                             ? process_spawn(&plan, &pid, err)
-                             : error_from_errno(err, errno, "could not create \"%s\"", path);
+    enum status status = process_spawn_to_file(plan, path, &pid, err);
     int exit_status = status == STATUS_OK ? process_finish(pid, PATIENCE_MS) : 0;
     if (status == STATUS_OK)
         status = whole_file_read(path, output, err);
     if (status == STATUS_OK && exit_status != 0)
         status = error_set(err, STATUS_IO, "Node.js ended with %d: %s", exit_status, output->data);
 
-    if (plan.output >= 0)
-        (void)close(plan.output);
     free(jobs_text);
     free(port_text);
     free(path);
