@@ -23,13 +23,6 @@ struct costs {
     double set;
 };
 
-static void record(struct server *server, const struct stage *stage, const char *name,
-                   enum unit unit, double sample)
-{
-    struct metric metric = {stage->subject, name, unit, .is_by_mode = true};
-    server_record(server, &metric, sample);
-}
-
 static void fill(struct server *server, struct records *records, const struct stage *stage)
 {
     uint32_t count = bench_count(server->bench, stage->keys);
@@ -48,8 +41,9 @@ static double overwrite(struct server *server, struct records *records, const st
     plan.requests = records->count;
     struct load_result load =
         measure_load(server, "overwrite", records_writes(records, ORDER_RANDOM), plan).load;
-    record(server, stage, "SET", UNIT_RATE, load.rate);
-    record(server, stage, "SETs per key", UNIT_TIMES, (double)load.requests / records->count);
+    record_by_mode(server, stage->subject, "SET", UNIT_RATE, load.rate);
+    record_by_mode(server, stage->subject, "SETs per key", UNIT_TIMES,
+                   (double)load.requests / records->count);
     return load.rate;
 }
 
@@ -59,10 +53,10 @@ static struct costs measure_stage(struct server *server, struct records *records
     fill(server, records, stage);
     struct cold_measurement cold = measure_cold_load(
         server, "cold GET", records_reads(records, ORDER_RANDOM), COLD_GET_SECONDS);
-    record(server, stage, "cold GET", UNIT_RATE, cold.measurement.load.rate);
+    record_by_mode(server, stage->subject, "cold GET", UNIT_RATE, cold.measurement.load.rate);
     double set_rate = overwrite(server, records, stage);
     measure_sample(server, records);
-    record(server, stage, "CPU when idle", UNIT_PERCENT, measure_idle_cpu(server));
+    record_by_mode(server, stage->subject, "CPU when idle", UNIT_PERCENT, measure_idle_cpu(server));
     return (struct costs){1e6 / cold.measurement.load.rate, 1e6 / set_rate};
 }
 

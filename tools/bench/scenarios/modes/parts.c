@@ -27,3 +27,9 @@ void finish_writing(struct server *server)
     (void)server_ask(server, "KVD.COMMIT");
     measure_settle(server);
 }
+
+void record_by_mode(struct server *server, const char *subject, const char *name, enum unit unit,
+                    double sample)
+{
+    server_record(server, &(struct metric){subject, name, unit, .is_by_mode = true}, sample);
+}

@@ -19,4 +19,8 @@ void change_mode(struct server *server, enum write_mode mode);
 /* Commits, and waits for the compaction that follows. */
 void finish_writing(struct server *server);
 
+/* In the column of the server's mode. */
+void record_by_mode(struct server *server, const char *subject, const char *name, enum unit unit,
+                    double sample);
+
 #endif

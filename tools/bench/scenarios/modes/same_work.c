@@ -19,12 +19,6 @@ enum {
 
 #define ONE_TO_TWO_PLACES 1.005
 
-static void record(struct server *server, const char *subject, const char *name, enum unit unit,
-                   double sample)
-{
-    server_record(server, &(struct metric){subject, name, unit, .is_by_mode = true}, sample);
-}
-
 static void record_at_most(struct server *server, const char *name, double limit, double sample)
 {
     struct metric metric = {write_mode_name(server->mode), name, UNIT_TIMES, BOUND_AT_MOST,
@@ -54,7 +48,7 @@ static void write_all(struct server *server, struct records *records)
     struct load_result load = measure_load(server, "load", records_writes(records, ORDER_ASCENDING),
                                            records_pass(records))
                                   .load;
-    record(server, "Load", "rate", UNIT_RATE, load.rate);
+    record_by_mode(server, "Load", "rate", UNIT_RATE, load.rate);
     finish_writing(server);
 
     double written_before = measure_bytes_written(server);
@@ -63,22 +57,22 @@ static void write_all(struct server *server, struct records *records)
                .load;
     finish_writing(server);
     double written = measure_bytes_written(server) - written_before;
-    record(server, "Overwrite", "rate", UNIT_RATE, load.rate);
-    record(server, "Overwrite", "p99.9 latency", UNIT_MS, load.p999_ms);
-    record(server, "Overwrite", "bytes written per byte", UNIT_TIMES,
-           written / ((double)load.requests * RECORD_SIZE));
+    record_by_mode(server, "Overwrite", "rate", UNIT_RATE, load.rate);
+    record_by_mode(server, "Overwrite", "p99.9 latency", UNIT_MS, load.p999_ms);
+    record_by_mode(server, "Overwrite", "bytes written per byte", UNIT_TIMES,
+                   written / ((double)load.requests * RECORD_SIZE));
 }
 
 static void weigh(struct server *server, struct records *records)
 {
     double disk = measure_disk(server);
     double share = disk / compressed_size(records);
-    record(server, "Disk", "all files", UNIT_BYTES, disk);
-    record(server, "Disk", "per compressed live byte", UNIT_TIMES, share);
+    record_by_mode(server, "Disk", "all files", UNIT_BYTES, disk);
+    record_by_mode(server, "Disk", "per compressed live byte", UNIT_TIMES, share);
     if (server->mode == MODE_COW)
         record_at_most(server, "disk per compressed live byte", 1.1, share);
-    record(server, "RAM", "index per key", UNIT_BYTES,
-           server_info_number(server, "storage", "index_memory") / records->count);
+    record_by_mode(server, "RAM", "index per key", UNIT_BYTES,
+                   server_info_number(server, "storage", "index_memory") / records->count);
 }
 
 /* Since the server's start. */
@@ -104,9 +98,10 @@ static void get_cold(struct server *server, struct records *records)
     struct cold_measurement cold = measure_cold_load(
         server, "cold GET", records_reads(records, ORDER_RANDOM), COLD_GET_SECONDS);
     double reads = reads_per_miss(server);
-    record(server, "Cold GET", "rate", UNIT_RATE, cold.measurement.load.rate);
-    record(server, "Cold GET", "block reads per miss", UNIT_TIMES, reads);
-    record(server, "Cold GET", "read from disk per request", UNIT_BYTES, cold.bytes_per_request);
+    record_by_mode(server, "Cold GET", "rate", UNIT_RATE, cold.measurement.load.rate);
+    record_by_mode(server, "Cold GET", "block reads per miss", UNIT_TIMES, reads);
+    record_by_mode(server, "Cold GET", "read from disk per request", UNIT_BYTES,
+                   cold.bytes_per_request);
     if (server->mode == MODE_MOW || server->mode == MODE_COW)
         record_at_most(server, "block reads per cold GET",
                        server->mode == MODE_MOW ? 1.1 : ONE_TO_TWO_PLACES, reads);
@@ -120,7 +115,7 @@ static void get_hot(struct server *server, const struct records *records)
     struct measurement measurement =
         measure_load(server, "hot GET", records_reads(&hot, ORDER_RANDOM),
                      bench_timed_plan(server->bench, HOT_GET_SECONDS));
-    record(server, "Hot GET", "rate", UNIT_RATE, measurement.load.rate);
+    record_by_mode(server, "Hot GET", "rate", UNIT_RATE, measurement.load.rate);
 }
 
 void run_same_work(struct bench *bench, enum write_mode mode)
