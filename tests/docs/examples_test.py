@@ -46,8 +46,6 @@ class Page(ServerTest):
             (self.folder / name).mkdir(parents=True)
         self.addCleanup(os.chdir, os.getcwd())
         os.chdir(self.folder / "etc/kvd")
-        for name, signer in ("ca", None), ("server", "ca"), ("alice", "ca"):
-            make_certificate(name, signer)
         for name in "kvd.conf", "../kvd.conf":
             pathlib.Path(name).write_text("maxmemory 1gb\n")
 
@@ -82,7 +80,12 @@ class Page(ServerTest):
     def play_conf(self, text):
         """kvd starts with it, and serves the blocks after it."""
         pathlib.Path("example.conf").write_text(self.localise(text))
-        self.launch("kvd example.conf", "tls-port" if "tls-port" in text else "port")
+        if "tls-port" in text:
+            for name, signer in ("ca", None), ("server", "ca"), ("alice", "ca"):
+                make_certificate(name, signer)
+            self.launch("kvd example.conf", "tls-port")
+        else:
+            self.launch("kvd example.conf")
 
     def play_console(self, text):
         """redis-cli gives those replies."""
