@@ -15,8 +15,8 @@
 #define QUIET_CPU_SHARE 0.05
 
 enum {
-    QUIET_WINDOW_MS = 500, /* at full scale */
-    QUIET_WINDOW_LIMIT = 240,
+    QUIET_WINDOW_MS = 1500, /* at full scale; a second without writes may start work of its own */
+    QUIET_WINDOW_LIMIT = 80,
     IDLE_SECONDS = 10,
     SAMPLE_SIZE = 50000,
 };
