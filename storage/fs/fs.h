@@ -64,6 +64,9 @@ struct fs {
     /* Makes the file that large, with blocks of its own. NULL where that cannot be done. */
     int (*allocate)(struct file *file, uint64_t size);
 
+    /* Says that these bytes, which are synced, need not stay in memory. May be NULL. */
+    void (*uncache)(struct file *file, uint64_t offset, uint64_t size);
+
     /* NULL where files keep their descriptors. */
     int (*lend)(struct file *file);
     void (*take_back)(struct file *file);

@@ -153,6 +153,11 @@ static int posix_allocate(struct file *file, uint64_t size)
     return code_of(fallocate(file->descriptor, 0, 0, (off_t)size));
 }
 
+static void posix_uncache(struct file *file, uint64_t offset, uint64_t size)
+{
+    (void)posix_fadvise(file->descriptor, (off_t)offset, (off_t)size, POSIX_FADV_DONTNEED);
+}
+
 static int posix_size(struct file *file, uint64_t *size)
 {
     struct stat facts;
@@ -186,5 +191,6 @@ struct fs posix_fs(void)
         .size = posix_size,
         .close = posix_close,
         .allocate = posix_allocate,
+        .uncache = posix_uncache,
     };
 }

@@ -8,11 +8,14 @@
 #include "storage/format/frames.h"
 
 #define KEPT_FRAME_CAPACITY (2 * MIB)
+#define BUSY_FRAME_CAPACITY (8 * MIB)
+#define UNCACHE_STEP (2 * MIB)
 
 struct log_file {
     struct framed_file framed; /* its id is its first position */
     _Atomic uint64_t written;  /* framed.size, for the threads that sync */
     uint64_t synced;
+    uint64_t uncached; /* up to this offset */
     bool name_synced;
 };
 
@@ -111,11 +114,17 @@ void frame_place_advance(struct frame_place *place, size_t contents_size)
     place->offset += FRAME_HEADER_SIZE + contents_size + SEAL_SIZE;
 }
 
+static bool has_feeds(struct wal *wal)
+{
+    return atomic_load_explicit(&wal->keep_from, memory_order_relaxed) != UINT64_MAX;
+}
+
 static struct log_file *add_file(struct wal *wal, const struct framed_file *framed)
 {
     struct log_file *file = xcalloc(1, sizeof *file);
     file->framed = *framed;
     atomic_init(&file->written, framed->size);
+    file->uncached = UNCACHE_STEP; /* the mark is written again and again */
     pthread_mutex_lock(&wal->files_lock);
     VECTOR_PUSH(&wal->files, file);
     pthread_mutex_unlock(&wal->files_lock);
@@ -181,14 +190,16 @@ static enum status refuse_if_failed(struct wal *wal, struct error *err)
 
 static void begin_next_frame(struct wal *wal, bool written)
 {
-    bool has_feeds = atomic_load_explicit(&wal->keep_from, memory_order_relaxed) != UINT64_MAX;
+    /* One large frame is likely to be followed by another, and fresh memory is slow. */
+    size_t kept =
+        wal->frame.size > wal->frame.capacity / 4 ? BUSY_FRAME_CAPACITY : KEPT_FRAME_CAPACITY;
     wal->last_frame.size = 0;
-    if (has_feeds && written && wal->frame.capacity <= KEPT_FRAME_CAPACITY) {
+    if (has_feeds(wal) && written && wal->frame.capacity <= KEPT_FRAME_CAPACITY) {
         struct buffer spare = wal->last_frame;
         wal->last_frame = wal->frame;
         wal->frame = spare;
     }
-    buffer_reset(&wal->frame, KEPT_FRAME_CAPACITY);
+    buffer_reset(&wal->frame, kept);
     frame_begin(&wal->frame);
 }
 
@@ -245,6 +256,17 @@ static enum status mark_file(struct log_file *file, struct log_file *before, str
     return framed_set_mark(&before->framed, before->synced, err);
 }
 
+/* Only recovery and feeds read the log. Its pages had better hold the next frames, or segments. */
+static void uncache_synced(struct log_file *file)
+{
+    struct file *bytes = file->framed.file;
+    uint64_t end = file->synced - file->synced % UNCACHE_STEP;
+    if (end <= file->uncached || bytes->fs->uncache == NULL)
+        return;
+    bytes->fs->uncache(bytes, file->uncached, end - file->uncached);
+    file->uncached = end;
+}
+
 enum status wal_sync(struct wal *wal, bool mark, struct error *err)
 {
     enum status st = STATUS_OK;
@@ -258,6 +280,8 @@ enum status wal_sync(struct wal *wal, bool mark, struct error *err)
             st = sync_file(wal, file, err);
             if (st == STATUS_OK && mark)
                 st = mark_file(file, before, err);
+            if (st == STATUS_OK && mark && !has_feeds(wal))
+                uncache_synced(file);
             before = file;
         }
         file = next;
