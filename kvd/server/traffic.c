@@ -231,8 +231,8 @@ static void serve(struct traffic *traffic, struct client *client)
                    output_allowance(traffic, client));
     shelve_input(traffic, client);
     enforce_input_limit(traffic, client);
-    /* Its reads may well end within this turn, and then more replies can share the write. */
-    if (client->awaits_log || client->wait == WAIT_DISK) {
+    /* Short replies leave together: a peer that is woken once finds many of them. */
+    if (client->awaits_log || client_unsent(client) < SCANT_OUTPUT) {
         client_note_output(client);
         client_count_memory(client);
     } else {

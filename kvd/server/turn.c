@@ -61,6 +61,7 @@ bool server_finish_turn(struct server *server)
     stats_sample(&server->stats, now);
     loop_fire_timers(server->loop, now);
     serve_woken(server);
+    traffic_send_replies(traffic, false);
     bool more = !server->executor.stopped && executor_expire(&server->executor, EXPIRY_BUDGET_US);
     more |= !server->executor.stopped && eviction_step(server->services.eviction, now);
     replication_maintain(replication, now);
