@@ -3,10 +3,10 @@
 #define BASE_COMPILER_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define PREFETCH(address) __builtin_prefetch(address)
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define FALLTHROUGH __attribute__((fallthrough))
@@ -30,5 +30,23 @@
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
+
+#define CACHE_LINE_SIZE 64
+
+/* Neither of these needs its bytes to be readable. Without the asm, GCC takes a function that only
+ * prefetches for one with no effect, and drops the calls to it. */
+static inline void prefetch(const void *address)
+{
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}
+
+static inline void prefetch_bytes(const void *start, size_t size)
+{
+    uintptr_t end = (uintptr_t)start + size;
+    for (uintptr_t at = (uintptr_t)start / CACHE_LINE_SIZE * CACHE_LINE_SIZE; at < end;
+         at += CACHE_LINE_SIZE)
+        prefetch((const void *)at);
+}
 
 #endif

@@ -4,8 +4,8 @@
  * Nobody frees a value. Each commit frees the values that no row owns any more (ROW_OWNS_PAGES).
  * Two rows must not own one value across a pages_shed() or store_release().
  *
- * Borrowing: a page stays where it is until store_release() or pages_shed(), though page_put() on
- *            it may change it in place. Waiting, failure and threads are as in table.h. */
+ * Borrowing: a page stays where it is until store_release() or pages_shed(), though a change to
+ *            it may be made in place. Waiting, failure and threads are as in table.h. */
 #ifndef STORAGE_PAGES_H
 #define STORAGE_PAGES_H
 
@@ -28,16 +28,25 @@ uint64_t pages_new_value(struct store *store);
 /* STATUS_NOT_FOUND if there is no such page. */
 MUST_CHECK enum status page_get(struct store *store, struct page_id id, struct slice *page);
 
+/* As page_get(), but an empty slice unless the page is in memory. */
+struct slice page_get_cached(struct store *store, struct page_id id);
+
 /* Starts reading the page if it is only on disk and there is a waiter, so that reads overlap. */
 void page_fetch(struct store *store, struct page_id id);
+
+/* Two steps that warm the processor's cache with the start of a page, a wait for memory apart. */
+void page_prefetch_slot(const struct store *store, struct page_id id);
+void page_prefetch(const struct store *store, struct page_id id, size_t size);
 
 /* The page if it is in memory, else an empty slice. It leaves no trace: for prefetching. */
 struct slice page_peek(const struct store *store, struct page_id id);
 
-/* Creates or replaces a page. The first `keep` bytes carry over from the page just read or put, and
- * the rest is undefined. The result is for writing until the next pages_shed(), or page_put() on
- * the same page. */
-char *page_put(struct store *store, struct page_id id, size_t size, size_t keep);
+/* Creates or replaces a page, with undefined bytes. The result is for writing until the next
+ * pages_shed(), or change of the same page. */
+char *page_put(struct store *store, struct page_id id, size_t size);
+
+/* The same, but it keeps as much as fits of `page`, which is that page as last read or changed. */
+char *page_edit(struct store *store, const char *page, size_t size);
 
 void page_delete(struct store *store, struct page_id id);
 

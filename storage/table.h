@@ -67,10 +67,14 @@ void table_touch(struct table *table, const struct row_key *key);
 /* The row if it is in memory. It leaves no trace, and lasts until the next change or release. */
 bool table_peek(const struct table *table, const struct row_key *key, struct row *row);
 
-/* Three steps toward a later table_get(), each to be taken for a whole batch of keys before the
- * next. Two warm the processor's cache. The third starts a disk read if there is a waiter. */
+/* Two steps that warm the processor's cache for a later table_get(), a wait for memory apart. */
 void table_prefetch_slot(const struct table *table, const struct row_key *key);
-bool table_prefetch_row(const struct table *table, const struct row_key *key); /* false: absent */
+void table_prefetch_row(const struct table *table, const struct row_key *key);
+
+/* Reads only the slot, and is seldom wrong. False is never wrong. */
+bool table_seems_cached(const struct table *table, const struct row_key *key);
+
+/* Starts reading the row if it is only on disk and there is a waiter. */
 void table_fetch(struct table *table, const struct row_key *key);
 
 /* Seconds since the last ROW_USE of a row just read or put. One read from disk starts at 0. */

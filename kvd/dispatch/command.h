@@ -135,8 +135,9 @@ struct command {
      */
     bool (*find_keys)(const struct slice *argv, size_t argc, key_visitor visit, void *context);
     /* Where a field or member of its first key is named, from the end if negative; or 0. With it
-     * the page reads of a pipeline can overlap. */
+     * a pipeline's waits for pages can overlap. */
     int element_at;
+    int score_at;      /* likewise, where that member's new score is */
     const char *tips;  /* Redis's command tips, with spaces between; or NULL */
     const char *since; /* the Redis version that brought it; NULL for kvd's own */
     const char *summary;

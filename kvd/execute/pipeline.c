@@ -4,7 +4,6 @@
 #include "kvd/dispatch/services.h"
 #include "kvd/execute/follower.h"
 #include "kvd/history/history.h"
-#include "kvd/types/value.h"
 #include "kvd/util/log.h"
 
 enum {
@@ -41,7 +40,7 @@ static void parse_batch(struct pipeline *pipeline, struct executor *executor, st
                                     !client->authenticated};
     struct slice input = slice_after(buffer_slice(&client->input), client->input_used);
     /* The limits may change with any command of a client that has yet to log in. */
-    size_t most = client->authenticated ? PIPELINE_BATCH : 1;
+    size_t most = client->authenticated ? BATCH_SIZE : 1;
     pipeline->args.slices.count = 0;
     pipeline->count = 0;
     while (pipeline->count < most && input.size > 0) {
@@ -71,22 +70,13 @@ static void parse_batch(struct pipeline *pipeline, struct executor *executor, st
     }
 }
 
-static bool has_fixed_first_key(const struct invocation *invocation)
-{
-    const struct key_spec *spec = &invocation->entry->command->keys[0];
-    return invocation->entry->has_keys && spec->index > 0 && spec->keyword == NULL &&
-           !spec->counted && (size_t)spec->index < invocation->argc;
-}
-
 static void resolve_batch(struct pipeline *pipeline, struct executor *executor,
                           struct client *client)
 {
     const struct command_table *commands = executor->services->commands;
     const struct slice *argv = pipeline->args.slices.items;
-    const struct table *table = client_read_db(client)->table;
     for (size_t i = 0; i < pipeline->count; i++) {
-        struct parsed_request *parsed = &pipeline->requests[i];
-        struct invocation *invocation = &parsed->invocation;
+        struct invocation *invocation = &pipeline->requests[i].invocation;
         invocation->argv = argv;
         if (UNLIKELY(client->role == CLIENT_PRIMARY))
             invocation->entry = command_table_resolve_original(commands, argv, invocation->argc);
@@ -94,14 +84,7 @@ static void resolve_batch(struct pipeline *pipeline, struct executor *executor,
             invocation->entry = command_table_resolve(commands, argv, invocation->argc);
         else
             invocation->entry = NULL;
-        parsed->key.bytes.data = NULL;
-        if (invocation->entry != NULL) {
-            if (has_fixed_first_key(invocation)) {
-                parsed->key = row_key_of(executor->keyspace->store,
-                                         argv[invocation->entry->command->keys[0].index]);
-                table_prefetch_slot(table, &parsed->key);
-            }
-        }
+        forecast_make(&pipeline->forecasts[i], executor->keyspace->store, invocation);
         argv += invocation->argc;
     }
 }
@@ -110,36 +93,35 @@ static void resolve_batch(struct pipeline *pipeline, struct executor *executor,
 
 struct key_fetch {
     struct db *db;
-    const struct parsed_request *parsed;
+    const struct slice *argv;
+    const struct row_key *first;
 };
 
 static void fetch_key(void *context, size_t index, unsigned flags)
 {
     (void)flags;
     const struct key_fetch *fetch = context;
-    struct slice bytes = fetch->parsed->invocation.argv[index];
-    if (bytes.data == fetch->parsed->key.bytes.data)
+    if (fetch->argv[index].data == fetch->first->bytes.data)
         return;
-    struct row_key key = row_key_of(fetch->db->keyspace->store, bytes);
+    struct row_key key = row_key_of(fetch->db->keyspace->store, fetch->argv[index]);
     table_fetch(fetch->db->table, &key);
 }
 
-static void fetch_keys(struct db *db, const struct parsed_request *parsed, bool may_read)
+static void fetch_keys(struct db *db, const struct invocation *invocation,
+                       const struct row_key *first)
 {
-    const struct invocation *invocation = &parsed->invocation;
-    bool has_first = parsed->key.bytes.data != NULL;
-    bool first_is_cached = has_first && table_prefetch_row(db->table, &parsed->key);
-    if (!may_read || invocation->entry == NULL || !invocation->entry->has_keys)
+    if (invocation->entry == NULL || !invocation->entry->has_keys)
         return;
     const struct command *command = invocation->entry->command;
     if ((command->flags & CMD_OVERWRITES) != 0)
         return;
-    if (has_first && !first_is_cached)
-        table_fetch(db->table, &parsed->key);
+    bool has_first = first->bytes.data != NULL;
+    if (has_first && !table_seems_cached(db->table, first))
+        table_fetch(db->table, first);
     bool has_more = !has_first || command->keys[0].last != 0 || command->keys[1].flags != 0;
     if (has_more && command_accepts(command, invocation->argc))
         command_visit_keys(command, invocation->argv, invocation->argc, fetch_key,
-                           &(struct key_fetch){db, parsed});
+                           &(struct key_fetch){db, invocation->argv, first});
 }
 
 /* False if the client must wait for the reads that this started. After a first wait only the next
@@ -150,30 +132,17 @@ static bool fetch_batch(struct pipeline *pipeline, struct executor *executor, st
         return true;
     struct db *db = client_read_db(client);
     struct store *store = db->keyspace->store;
+    forecasts_prefetch(pipeline->forecasts, pipeline->count, db);
     store_set_waiter(store, &client->waiter);
-    for (size_t i = 0; i < pipeline->count; i++)
-        fetch_keys(db, &pipeline->requests[i],
-                   client->disk_waits == 0 || (i == 0 && executor_may_wait(client)));
+    size_t count = client->disk_waits == 0 ? pipeline->count : executor_may_wait(client);
+    for (size_t i = 0; i < count; i++)
+        fetch_keys(db, &pipeline->requests[i].invocation, &pipeline->forecasts[i].key);
     store_set_waiter(store, NULL);
     if (client->waiter.pending == 0)
         return true;
     client->disk_waits++;
     client_park(client, WAIT_DISK);
     return false;
-}
-
-static void fetch_element(struct db *db, const struct parsed_request *parsed)
-{
-    const struct invocation *invocation = &parsed->invocation;
-    if (parsed->key.bytes.data == NULL || invocation->entry->command->element_at == 0 ||
-        !command_accepts(invocation->entry->command, invocation->argc))
-        return;
-    int at = invocation->entry->command->element_at;
-    struct row row;
-    struct entry entry;
-    if (table_peek(db->table, &parsed->key, &row) && entry_from_row(db, &row, &entry))
-        value_fetch_element(&entry,
-                            invocation->argv[at > 0 ? (size_t)at : invocation->argc - (size_t)-at]);
 }
 
 /* One command has had to wait for a page, so those after it may well have to: their reads are
@@ -185,7 +154,7 @@ static void fetch_elements_after(struct pipeline *pipeline, struct client *clien
     struct db *db = client_read_db(client);
     store_set_waiter(db->keyspace->store, &client->waiter);
     for (size_t i = waiting + 1; i < pipeline->count; i++)
-        fetch_element(db, &pipeline->requests[i]);
+        forecast_fetch_element(&pipeline->forecasts[i], db);
     store_set_waiter(db->keyspace->store, NULL);
     client->fetched_ahead = (unsigned)(pipeline->count - waiting);
 }
@@ -202,7 +171,7 @@ static void run_batch(struct pipeline *pipeline, struct executor *executor, stru
             client_park(client, WAIT_OUTPUT);
             return;
         }
-        executor->keyspace->hashed = parsed->key;
+        forecast_hand_over(&pipeline->forecasts[i], executor->keyspace);
         if (parsed->invocation.argc > 0 &&
             !executor_request(executor, client, &parsed->invocation)) {
             if (client->wait == WAIT_DISK)

@@ -1,24 +1,20 @@
-/* Serves a client's input by the batch: parse, hash the keys, prefetch their slots and rows, start
- * all the disk reads, and only then run the commands. */
+/* Serves a client's input by the batch: parse, hash the keys, prefetch, start all the disk reads,
+ * and only then run the commands. */
 #ifndef KVD_EXECUTE_PIPELINE_H
 #define KVD_EXECUTE_PIPELINE_H
 
-#include "kvd/execute/executor.h"
-
-enum {
-    PIPELINE_BATCH = 64
-};
+#include "kvd/execute/forecast.h"
 
 struct parsed_request {
     struct invocation invocation;
     size_t size;
-    struct row_key key; /* its first, if it has one in a fixed place; else bytes.data is NULL */
 };
 
 /* Room for one batch, shared by all clients. Zero it to start. */
 struct pipeline {
     struct request_args args;
-    struct parsed_request requests[PIPELINE_BATCH];
+    struct parsed_request requests[BATCH_SIZE];
+    struct forecast forecasts[BATCH_SIZE];
     size_t count;
 };
 

@@ -8,6 +8,7 @@
 #include "base/vector.h"
 #include "kvd/journal/journal.h"
 #include "kvd/keyspace/usage.h"
+#include "storage/pages.h"
 #include "storage/store.h"
 #include "storage/table.h"
 
@@ -40,6 +41,12 @@ enum catalog_note {
  * STATUS_NOT_FOUND if every part is due. */
 typedef enum status (*part_expirer)(struct entry *entry, size_t limit);
 
+/* What scouting has learned for the command about to run. Wrong hints cost only time. */
+struct tree_hints {
+    struct page_id likely_leaf; /* where a tree is searched first */
+    bool move_is_fetched;       /* tree_fetch_move() has nothing to do */
+};
+
 struct keyspace {
     struct store *store;
     const struct settings *settings;
@@ -66,7 +73,8 @@ struct keyspace {
 
     struct link observers;
     struct row_key hashed; /* the key of the command about to run, if prefetching hashed it */
-    int logged_db;         /* selected in the log's open frame, while the journal is inactive */
+    struct tree_hints hints;
+    int logged_db; /* selected in the log's open frame, while the journal is inactive */
     struct journal journal;
 };
 

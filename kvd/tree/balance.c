@@ -44,7 +44,9 @@ static char *new_page(struct path *path, struct step *step, unsigned level, size
     struct tree *tree = path->tree;
     *step = (struct step){.number = root_take_page_number(tree)};
     path->steps[0].node = root_node(tree->entry);
-    char *data = step_resize(tree, step, NODE_HEADER_SIZE + space);
+    size_t size = NODE_HEADER_SIZE + space;
+    char *data = page_put(entry_store(tree->entry), root_page_id(tree->entry, step->number), size);
+    step->node = (struct node){data, size};
     node_init(data, level, tree->layout.order);
     return data;
 }
@@ -67,7 +69,7 @@ static void add_level(struct path *path)
 
     struct step *moved = root + 1;
     moved->number = state.next_page++;
-    char *page = page_put(store, (struct page_id){state.value, moved->number}, root->node.size, 0);
+    char *page = page_put(store, (struct page_id){state.value, moved->number}, root->node.size);
     moved->node.data = memcpy(page, root->node.data, root->node.size);
 
     char child[CHILD_SIZE];

@@ -14,7 +14,7 @@ static enum status copy_subtree(const struct entry *from, const struct entry *to
     enum status status = load_node(from, number, level, &node);
     if (status != STATUS_OK)
         return status;
-    memcpy(page_put(store, root_page_id(to, number), node.size, 0), node.data, node.size);
+    memcpy(page_put(store, root_page_id(to, number), node.size), node.data, node.size);
     if (level > 0)
         return copy_children(from, to, number, level);
     status = pages_shed(store);

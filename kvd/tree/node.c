@@ -103,10 +103,7 @@ static size_t search_whole_keys(struct node node, size_t low, size_t high, struc
 {
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        struct tree_item item = node_item(node, middle);
-        PREFETCH(item.value.data + item.value.size / 2);
-        PREFETCH(item.value.data + item.value.size - 1);
-        int order = slice_compare(item.key, key);
+        int order = slice_compare(node_key(node, middle), key);
         *found |= order == 0;
         if (order < 0)
             low = middle + 1;
@@ -139,6 +136,14 @@ size_t node_search(struct node node, struct slice key, bool *found)
     if (high < count && head_at(node, high) == head)
         high = first_head_from(node, high, count, head + 1);
     return search_whole_keys(node, low, high, key, found);
+}
+
+size_t node_guess(struct node node, struct slice key)
+{
+    size_t count = node_count(node);
+    size_t first = MIN_OF(first_searched(node), count - 1);
+    size_t index = first_head_from(node, first, count, sorting_head(key, prefix_size(node)));
+    return MIN_OF(index, count - 1);
 }
 
 size_t node_scan(struct node node, struct slice key)

@@ -151,6 +151,9 @@ size_t node_middle(struct node node, size_t least);
 /* By key: the index of the first key that is not less than `key`. */
 size_t node_search(struct node node, struct slice key, bool *found);
 
+/* By key: about what node_search() gives, from the slots alone. The node must not be empty. */
+size_t node_guess(struct node node, struct slice key);
+
 /* By rank: the index of the first item with this key, or the count. */
 size_t node_scan(struct node node, struct slice key);
 

@@ -3,12 +3,6 @@
 #include <assert.h>
 #include <inttypes.h>
 
-enum {
-    CACHE_LINE_SIZE = 64,
-    /* Most nodes have their slots and first key within this many bytes. */
-    NODE_PREFETCH_SIZE = 16 * CACHE_LINE_SIZE,
-};
-
 enum status node_damaged(const struct entry *entry, uint64_t number, const char *fault)
 {
     struct error *err = keyspace_error(entry->db->keyspace);
@@ -25,10 +19,6 @@ enum status load_node(const struct entry *entry, uint64_t number, unsigned level
     enum status status = page_get(entry_store(entry), root_page_id(entry, number), &page);
     if (UNLIKELY(status != STATUS_OK))
         return status == STATUS_NOT_FOUND ? node_damaged(entry, number, "is missing") : status;
-
-    /* A search then waits for memory once, not once for each probe. */
-    for (size_t at = 0; at < MIN_OF(page.size, NODE_PREFETCH_SIZE); at += CACHE_LINE_SIZE)
-        PREFETCH(page.data + at);
 
     *node = (struct node){page.data, page.size};
     if (UNLIKELY(!node_is_plausible(*node) || node_count(*node) == 0 || node_level(*node) != level))
@@ -116,6 +106,27 @@ enum status path_to_key(struct path *path, struct tree *tree, struct slice key, 
     if (status == STATUS_OK)
         path->last->index = node_search(path->last->node, key, found);
     return status;
+}
+
+/* A page that leaves the tree is deleted, so any leaf of the value is one of the tree's. */
+enum status path_to_likely_key(struct path *path, struct tree *tree, struct slice key)
+{
+    const struct entry *entry = tree->entry;
+    struct page_id id = entry->db->keyspace->hints.likely_leaf;
+    if (!entry->form.paged || tree->layout.order != TREE_BY_KEY ||
+        id.value != root_page_id(entry, id.number).value)
+        return STATUS_NOT_FOUND;
+    enum status status = path_start(path, tree);
+    if (status != STATUS_OK)
+        return status;
+
+    struct slice page = page_get_cached(entry_store(entry), id);
+    struct step *leaf = ++path->last;
+    *leaf = (struct step){id.number, {page.data, page.size}, 0};
+    bool found = false;
+    if (node_is_plausible(leaf->node) && node_level(leaf->node) == 0)
+        leaf->index = node_search(leaf->node, key, &found);
+    return found ? STATUS_OK : STATUS_NOT_FOUND;
 }
 
 /* ---- By rank ---- */
@@ -206,11 +217,9 @@ void path_hold_leaf(const struct path *path)
 
 char *step_resize(struct tree *tree, struct step *step, size_t size)
 {
-    struct entry *entry = tree->entry;
     char *data = step->number == ROOT_NUMBER
                      ? root_resize_node(tree, size)
-                     : page_put(entry_store(entry), root_page_id(entry, step->number), size,
-                                MIN_OF(size, step->node.size));
+                     : page_edit(entry_store(tree->entry), step->node.data, size);
     step->node = (struct node){data, size};
     return data;
 }

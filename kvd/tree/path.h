@@ -15,8 +15,8 @@ enum {
 struct step {
     uint64_t number; /* of the page, or ROOT_NUMBER */
     struct node node;
-    size_t
-        index; /* of the child that the path takes; in a leaf, of the item or the gap before it */
+    /* Of the child that the path takes; in a leaf, of the item or the gap before it. */
+    size_t index;
 };
 
 struct path {
@@ -41,6 +41,11 @@ MUST_CHECK enum status path_descend(struct path *path);
 /* Leads to where `key` is or would be inserted. */
 MUST_CHECK enum status path_to_key(struct path *path, struct tree *tree, struct slice key,
                                    bool *found);
+
+/* Leads straight to `key`, if it is in the keyspace's likely leaf and that is in memory. Such a
+ * path leaves out the nodes between, so it serves only to read the item or to change it in place.
+ * STATUS_NOT_FOUND says nothing of the rest of the tree. */
+MUST_CHECK enum status path_to_likely_key(struct path *path, struct tree *tree, struct slice key);
 
 /* `rank` may be the count. */
 MUST_CHECK enum status path_to_rank(struct path *path, struct tree *tree, uint64_t rank);

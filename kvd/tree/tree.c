@@ -70,15 +70,27 @@ static struct tree_item lend_item(const struct path *path)
     return node_item(path->last->node, path->last->index);
 }
 
+/* A change of the item often follows, which then finds its leaf at once. */
+static enum status find_from_root(struct path *path, struct tree *tree, struct slice key)
+{
+    bool found;
+    enum status status = seek(path, tree, key, &found);
+    if (status != STATUS_OK || !found)
+        return status != STATUS_OK ? status : STATUS_NOT_FOUND;
+    if (tree->entry->form.paged)
+        tree->entry->db->keyspace->hints.likely_leaf =
+            root_page_id(tree->entry, path->last->number);
+    return STATUS_OK;
+}
+
 enum status tree_find(struct tree *tree, struct slice key, struct tree_item *item, uint64_t *rank)
 {
     struct path path;
-    bool found;
-    enum status status = seek(&path, tree, key, &found);
+    enum status status = rank == NULL ? path_to_likely_key(&path, tree, key) : STATUS_NOT_FOUND;
+    if (status == STATUS_NOT_FOUND)
+        status = find_from_root(&path, tree, key);
     if (status != STATUS_OK)
         return status;
-    if (!found)
-        return STATUS_NOT_FOUND;
     *item = lend_item(&path);
     if (rank != NULL)
         *rank = path_rank(&path);
@@ -102,29 +114,6 @@ enum status tree_at(struct tree *tree, uint64_t rank, struct tree_item *item)
     if (status == STATUS_OK)
         *item = lend_item(&path);
     return status;
-}
-
-void tree_fetch(struct tree *tree, struct slice key)
-{
-    if (tree->layout.order != TREE_BY_KEY)
-        return;
-    struct store *store = entry_store(tree->entry);
-    struct node node = root_node(tree->entry);
-    while (node_is_plausible(node) && node_level(node) > 0 && node_count(node) > 0) {
-        bool found;
-        size_t index = node_search(node, key, &found);
-        struct child child = node_child(node, found ? index : index - 1);
-        struct page_id id = root_page_id(tree->entry, child.number);
-        struct slice page = page_peek(store, id);
-        if (page.size == 0)
-            page_fetch(store, id);
-        node = (struct node){page.data, page.size};
-    }
-}
-
-enum status tree_await(const struct tree *tree)
-{
-    return store_is_waiting(entry_store(tree->entry)) ? STATUS_WAIT : STATUS_OK;
 }
 
 /* ---- Changing ---- */
@@ -161,10 +150,15 @@ static enum status make_room_for_value(struct path *path, size_t growth)
     return status;
 }
 
+static size_t value_size_at(const struct path *path)
+{
+    return node_item(path->last->node, path->last->index).value.size;
+}
+
 static enum status set_value(struct path *path, struct slice value)
 {
     struct tree *tree = path->tree;
-    size_t old_size = node_item(path->last->node, path->last->index).value.size;
+    size_t old_size = value_size_at(path);
     if (value.size == old_size) {
         step_set_value(tree, path->last, path->last->index, value);
         entry_note_page_change(tree->entry);
@@ -184,8 +178,11 @@ static enum status set_value(struct path *path, struct slice value)
 enum status tree_put(struct tree *tree, struct tree_item item, bool *added)
 {
     struct path path;
-    bool found;
-    enum status status = seek(&path, tree, item.key, &found);
+    bool found = true;
+    enum status status = path_to_likely_key(&path, tree, item.key);
+    if (status == STATUS_NOT_FOUND ||
+        (status == STATUS_OK && value_size_at(&path) != item.value.size))
+        status = seek(&path, tree, item.key, &found);
     if (status != STATUS_OK)
         return status;
     if (added != NULL)

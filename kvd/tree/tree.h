@@ -85,11 +85,6 @@ MUST_CHECK enum status tree_put(struct tree *tree, struct tree_item item, bool *
 /* STATUS_NOT_FOUND if the key is absent. Works in both orders. */
 MUST_CHECK enum status tree_remove(struct tree *tree, struct slice key);
 
-/* Starts reading the first absent page on the way to `key`, so that a command with many elements
- * can overlap their reads; then tree_await() says STATUS_WAIT if any was started. */
-void tree_fetch(struct tree *tree, struct slice key);
-MUST_CHECK enum status tree_await(const struct tree *tree);
-
 /* ---- By rank. Ranks must be in range. ---- */
 
 MUST_CHECK enum status tree_at(struct tree *tree, uint64_t rank, struct tree_item *item);

@@ -240,7 +240,8 @@ static enum status write_piece(const struct paged_write *write, uint64_t at, str
         return status;
     size_t within = at % write->root.chunk_size;
     size_t size = MAX_OF(kept.size, within + piece.size);
-    char *chunk = page_put(write->store, chunk_at(write->root, at), size, kept.size);
+    char *chunk = kept.size > 0 ? page_edit(write->store, kept.data, size)
+                                : page_put(write->store, chunk_at(write->root, at), size);
     if (kept.size < within)
         memset(chunk + kept.size, 0, within - kept.size);
     slice_copy(chunk + within, piece);

@@ -57,13 +57,10 @@ static bool is_in_hashed_order(struct entry *entry)
     }
 }
 
-void value_fetch_element(struct entry *entry, struct slice name)
+bool value_open_paged_names(struct entry *entry, struct tree *tree)
 {
-    if (!entry->form.paged || !is_in_hashed_order(entry))
-        return;
-    struct tree tree;
-    tree_open(&tree, entry, (struct tree_layout){.type = entry->form.type, .order = TREE_BY_KEY});
-    hashed_fetch(&tree, name);
+    tree_open(tree, entry, (struct tree_layout){.type = entry->form.type, .order = TREE_BY_KEY});
+    return entry->form.paged && is_in_hashed_order(entry);
 }
 
 enum status value_duplicate(struct entry *from, struct entry *to)

@@ -61,6 +61,17 @@ static void fetch_ordered(struct zset *zset, struct zset_item item)
     prefixed_key_free(&key);
 }
 
+static void fetch_move(struct zset *zset, struct zset_item item, double new_score)
+{
+    struct prefixed_key from;
+    struct prefixed_key to;
+    zset_ordered_key(&from, score_to_ordinal(item.score), item.member);
+    zset_ordered_key(&to, score_to_ordinal(new_score), item.member);
+    tree_fetch_move(&zset->tree, from.bytes, to.bytes);
+    prefixed_key_free(&from);
+    prefixed_key_free(&to);
+}
+
 enum status zset_insert_index_half(struct zset *zset, struct zset_item item, bool *added)
 {
     char score[sizeof(uint64_t)];
@@ -136,6 +147,20 @@ void zset_fetch_put(struct zset *zset, struct zset_item item)
     fetch_ordered(zset, item);
 }
 
+struct slice zset_order_key(char to[ZSET_ORDERED_PREFIX_SIZE], double score)
+{
+    return zset_ordered_prefix(to, score_to_ordinal(score));
+}
+
+bool zset_scouted_score(const struct scout *scout, double *score)
+{
+    struct tree_item item;
+    if (!scout_item(scout, &item) || item.value.size != sizeof(uint64_t))
+        return false;
+    *score = zset_decode_index_value(item.value);
+    return true;
+}
+
 /* ---- Changing ---- */
 
 static enum status build_index(struct zset *zset)
@@ -198,7 +223,7 @@ enum status zset_rescore(struct zset *zset, struct zset_item item, double new_sc
 {
     struct zset_item moved = {item.member, new_score};
     if (zset->tree.entry->form.paged)
-        fetch_ordered(zset, moved);
+        fetch_move(zset, item, new_score);
     enum status st = tree_await(&zset->tree);
     if (st == STATUS_OK)
         st = remove_ordered(zset, item);

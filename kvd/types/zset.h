@@ -10,7 +10,7 @@
 #ifndef KVD_TYPES_ZSET_H
 #define KVD_TYPES_ZSET_H
 
-#include "kvd/tree/tree.h"
+#include "kvd/tree/scout.h"
 
 struct zset {
     struct tree tree;
@@ -69,6 +69,15 @@ enum {
 void zset_fetch_score(struct zset *zset, struct slice member);
 void zset_fetch_removal(struct zset *zset, struct slice member);
 void zset_fetch_put(struct zset *zset, struct zset_item item);
+
+enum {
+    ZSET_ORDERED_PREFIX_SIZE = 1 + sizeof(uint64_t)
+};
+
+/* For scouts: the key near which the members with a score lie, and the score that a scout of a
+ * member has probably found. */
+struct slice zset_order_key(char to[ZSET_ORDERED_PREFIX_SIZE], double score);
+bool zset_scouted_score(const struct scout *scout, double *score);
 
 /* ---- By rank. Ranks must be in range. ---- */
 

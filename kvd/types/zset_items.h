@@ -14,10 +14,6 @@ enum zset_encoding {
     ZSET_INDEXED,
 };
 
-enum {
-    ZSET_ORDERED_PREFIX_SIZE = 1 + sizeof(uint64_t)
-};
-
 #define DOUBLE_SIGN_BIT ((uint64_t)1 << 63)
 
 static inline uint64_t double_to_bits(double value)
@@ -47,11 +43,17 @@ static inline double score_from_ordinal(uint64_t ordinal)
                                                              : ~ordinal);
 }
 
+static inline struct slice zset_ordered_prefix(char to[ZSET_ORDERED_PREFIX_SIZE], uint64_t ordinal)
+{
+    to[0] = (char)HASHED_KEY_FREE_PREFIX;
+    store_be64(to + 1, ordinal);
+    return slice_of(to, ZSET_ORDERED_PREFIX_SIZE);
+}
+
 static inline void zset_ordered_key(struct prefixed_key *key, uint64_t ordinal, struct slice member)
 {
-    char prefix[ZSET_ORDERED_PREFIX_SIZE] = {(char)HASHED_KEY_FREE_PREFIX};
-    store_be64(prefix + 1, ordinal);
-    prefixed_key_make(key, slice_of(prefix, sizeof prefix), member);
+    char prefix[ZSET_ORDERED_PREFIX_SIZE];
+    prefixed_key_make(key, zset_ordered_prefix(prefix, ordinal), member);
 }
 
 static inline struct zset_item zset_decode_ordered(const struct zset *zset, struct tree_item item)

@@ -15,11 +15,6 @@ enum {
     SPAN_HEADER_SIZE = 64,
     HUGE_PAGE_SIZE = 2 * 1024 * 1024,
     REGION_SIZE = 32 * 1024 * 1024,
-
-    /* Classes are 16 bytes apart up to 256, and then eight to each doubling. */
-    FINE_STEP = 16,
-    FINE_LIMIT = 256,
-    LARGEST_IN_SLAB = 16 * 1024,
     INDEX_PART_CLASS = ARENA_CLASS_COUNT,
 };
 
@@ -47,27 +42,6 @@ void arena_destroy(struct arena *arena)
     VECTOR_FREE(&arena->regions);
     VECTOR_FREE(&arena->spare_slabs);
     VECTOR_FREE(&arena->holes);
-}
-
-/* ---- Size classes ---- */
-
-static unsigned step_bits(size_t size)
-{
-    return 63 - (unsigned)__builtin_clzll(size - 1) - 3;
-}
-
-size_t arena_round_up(size_t size)
-{
-    size_t step = size <= FINE_LIMIT ? FINE_STEP : (size_t)1 << step_bits(size);
-    return (size + step - 1) & ~(step - 1);
-}
-
-static size_t class_of(size_t rounded)
-{
-    if (rounded <= FINE_LIMIT)
-        return rounded / FINE_STEP;
-    unsigned bits = step_bits(rounded);
-    return (size_t)(bits - step_bits(FINE_LIMIT + 1) + 1) * 8 + (rounded >> bits);
 }
 
 /* ---- Slabs from the kernel ---- */
@@ -230,7 +204,7 @@ static void *allocate_in_class(struct arena *arena, size_t class_index, size_t s
     void *object = span->free_places;
     if (object != NULL) {
         memcpy(&span->free_places, object, sizeof span->free_places);
-        PREFETCH(span->free_places);
+        prefetch(span->free_places);
     } else {
         object = span_object(span, span->carved++);
     }
@@ -258,11 +232,12 @@ static void free_in_slab(struct arena *arena, void *object)
         remove_span(arena, span);
 }
 
-void *arena_allocate(struct arena *arena, size_t size)
+void *arena_allocate(struct arena *arena, unsigned size_class)
 {
+    size_t size = arena_class_size(size_class);
     assert(size >= ARENA_KEPT_BYTES);
-    if (LIKELY(size <= LARGEST_IN_SLAB))
-        return allocate_in_class(arena, class_of(size), size);
+    if (LIKELY(size_class < ARENA_CLASS_COUNT))
+        return allocate_in_class(arena, size_class, size);
     struct span *span = xmalloc(SPAN_HEADER_SIZE + size);
     *span =
         (struct span){.object_size = size, .capacity = 1, .carved = 1, .used = 1, .large = true};
@@ -270,9 +245,9 @@ void *arena_allocate(struct arena *arena, size_t size)
     return span_object(span, 0);
 }
 
-void arena_free(struct arena *arena, void *object, size_t size)
+void arena_free(struct arena *arena, void *object, unsigned size_class)
 {
-    if (LIKELY(size <= LARGEST_IN_SLAB))
+    if (LIKELY(size_class < ARENA_CLASS_COUNT))
         free_in_slab(arena, object);
     else
         remove_span(arena, (struct span *)((char *)object - SPAN_HEADER_SIZE));

@@ -12,7 +12,7 @@
 #include "base/vector.h"
 
 enum {
-    ARENA_CLASS_COUNT = 65,
+    ARENA_CLASS_COUNT = 65, /* that share slabs: up to 16 KiB */
     /* Of a freed object, the arena overwrites the first 8 bytes and keeps the rest of these. */
     ARENA_KEPT_BYTES = 48,
     ARENA_INDEX_PART_SIZE = 8192,
@@ -58,12 +58,24 @@ struct arena {
 void arena_init(struct arena *arena);
 void arena_destroy(struct arena *arena);
 
-/* What an object of `size` bytes really gets. */
-size_t arena_round_up(size_t size);
+/* Classes are 16 bytes apart up to 256, and then eight to each doubling. This is the least that has
+ * room for `size` bytes. */
+static inline unsigned arena_class_for(size_t size)
+{
+    if (size <= 256)
+        return (unsigned)(size + 15) / 16;
+    unsigned step_bits = 60 - (unsigned)__builtin_clzll(size - 1);
+    return (step_bits - 4) * 8 + (unsigned)((size - 1) >> step_bits) + 1;
+}
 
-/* Both take a rounded size. */
-void *arena_allocate(struct arena *arena, size_t size);
-void arena_free(struct arena *arena, void *object, size_t size);
+static inline size_t arena_class_size(unsigned size_class)
+{
+    unsigned doublings = size_class <= 16 ? 0 : (size_class - 9) / 8;
+    return (size_t)(size_class - 8 * doublings) << (doublings + 4);
+}
+
+void *arena_allocate(struct arena *arena, unsigned size_class);
+void arena_free(struct arena *arena, void *object, unsigned size_class);
 
 void *arena_allocate_index_part(struct arena *arena);
 void arena_free_index_part(struct arena *arena, void *part);

@@ -18,11 +18,6 @@ void cache_destroy(struct cache *cache)
     VECTOR_FREE(&cache->victims);
 }
 
-size_t cache_size_for(size_t key_size, size_t payload_size)
-{
-    return arena_round_up(CACHED_ROW_HEADER_SIZE + key_size + payload_size);
-}
-
 static struct row_index *index_of(const struct cache *cache, const struct cached_row *row)
 {
     return &cache->shelves.items[row->shelf]->index;
@@ -40,17 +35,17 @@ static void note_unindexed(struct cache *cache, struct cached_row *row)
 
 static void free_row(struct cache *cache, struct cached_row *row)
 {
-    size_t size = cached_row_size(row);
-    cache->row_bytes -= size;
-    arena_free(&cache->arena, row, size);
+    cache->row_bytes -= cached_row_size(row);
+    arena_free(&cache->arena, row, row->size_class);
 }
 
 struct cached_row *cache_add_row(struct cache *cache, struct shelf *shelf, struct digest digest,
                                  struct slice key, size_t payload_size, struct cached_row *old)
 {
     assert(key.size + payload_size <= ROW_MAX_SIZE);
-    size_t size = cache_size_for(key.size, payload_size);
-    struct cached_row *row = arena_allocate(&cache->arena, size);
+    unsigned size_class = cache_class_for(key.size, payload_size);
+    size_t size = arena_class_size(size_class);
+    struct cached_row *row = arena_allocate(&cache->arena, size_class);
     *row = (struct cached_row){
         .digest_high = digest.high,
         .digest_low = digest.low,
@@ -58,6 +53,7 @@ struct cached_row *cache_add_row(struct cache *cache, struct shelf *shelf, struc
         .payload_size = (uint32_t)payload_size,
         .used_at = old != NULL ? old->used_at : cache->clock,
         .shelf = shelf->number,
+        .size_class = (uint8_t)size_class,
         .heat = old != NULL ? old->heat : 0,
         .indexed = true,
     };
@@ -89,7 +85,7 @@ void cache_collect(struct cache *cache, size_t count)
     for (size_t at = garbage->count; at > 0 && count > 0; count--) {
         struct cached_row *row = garbage->items[--at];
         if (at >= 8)
-            PREFETCH(garbage->items[at - 8]);
+            prefetch(garbage->items[at - 8]);
         if (!row->held) {
             garbage->items[at] = garbage->items[--garbage->count];
             free_row(cache, row);
@@ -157,7 +153,7 @@ static void sweep_span(struct cache *cache, const struct span *span, enum pressu
     cache->victims.count = 0;
     for (uint32_t i = 0; i < span->carved; i++) {
         struct cached_row *row = span_object(span, i);
-        PREFETCH(span_object(span, MIN_OF(i + 8, span->carved - 1)));
+        prefetch(span_object(span, MIN_OF(i + 8, span->carved - 1)));
         if (!can_leave(cache, row))
             continue;
         if (row->heat < HEAT_HOT || pressure == EVICT_ALL)
@@ -232,17 +228,18 @@ static bool vacate(struct cache *cache, struct span *span)
     if (cache->victims.count < span->used)
         return false;
 
-    size_t size = span->object_size;
+    unsigned size_class = span->size_class;
     arena_set_retiring(&cache->arena, span, true);
     for (size_t i = 0; i < cache->victims.count; i++) {
         struct cached_row *old = cache->victims.items[i];
-        struct cached_row *row = memcpy(arena_allocate(&cache->arena, size), old, size);
+        struct cached_row *row =
+            memcpy(arena_allocate(&cache->arena, size_class), old, cached_row_size(old));
         row_index_replace(index_of(cache, row), old, row);
         struct cached_row **place = place_in_open_batch(cache, old);
         if (place != NULL)
             *place = row;
         old->indexed = false;
-        arena_free(&cache->arena, old, size);
+        arena_free(&cache->arena, old, size_class);
     }
     return true;
 }

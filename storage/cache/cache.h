@@ -54,12 +54,21 @@ void cache_add_shelf(struct cache *cache, struct shelf *shelf, bool of_pages);
  * may be sought or put on it meanwhile. */
 bool cache_remove_shelf(struct cache *cache, struct shelf *shelf);
 
-/* The memory that a row of these sizes takes. */
-size_t cache_size_for(size_t key_size, size_t payload_size);
+static inline unsigned cache_class_for(size_t key_size, size_t payload_size)
+{
+    return arena_class_for(CACHED_ROW_HEADER_SIZE + key_size + payload_size);
+}
 
+/* The memory that the row takes. */
 static inline size_t cached_row_size(const struct cached_row *row)
 {
-    return cache_size_for(row->key_size, row->payload_size);
+    return arena_class_size(row->size_class);
+}
+
+/* The largest payload that it has room for. */
+static inline size_t cached_row_room(const struct cached_row *row)
+{
+    return cached_row_size(row) - CACHED_ROW_HEADER_SIZE - row->key_size;
 }
 
 /* A clean, cold tombstone with room for a payload. It takes the place and the heat of `old`, if

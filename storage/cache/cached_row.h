@@ -23,6 +23,7 @@ struct cached_row {
     uint8_t tag;
 
     /* Only the command thread looks at these. */
+    uint8_t size_class;
     uint8_t heat : 3;
     uint8_t held : 1;    /* borrowed: it is neither freed nor moved */
     uint8_t indexed : 1; /* not yet replaced or freed */

@@ -30,27 +30,6 @@ static uint64_t position_of(const struct row_index *index, const struct cached_r
     return row_index_position(index, cached_row_digest(row));
 }
 
-void row_index_prefetch_slot(const struct row_index *index, struct digest digest)
-{
-    if (index->entries == NULL)
-        return;
-    uint64_t position = row_index_position(index, digest);
-    const struct index_entry *entry = row_index_entry(index, position);
-    size_t home = row_index_label(entry, position) >> INDEX_CHECK_BITS;
-    PREFETCH(&entry->slots[home]);
-    PREFETCH(&entry->slots[(home + 3) % INDEX_SLOTS]);
-}
-
-const struct cached_row *row_index_guess(const struct row_index *index, struct digest digest)
-{
-    if (index->entries == NULL)
-        return NULL;
-    uint64_t position = row_index_position(index, digest);
-    const struct index_entry *entry = row_index_entry(index, position);
-    uint64_t label = row_index_label(entry, position);
-    return slot_row(entry->slots[row_index_probe(entry->slots, label >> INDEX_CHECK_BITS, label)]);
-}
-
 static void place(struct index_entry *first, uint64_t position, const struct cached_row *row)
 {
     assert((uintptr_t)row >> INDEX_ADDRESS_BITS == 0);
@@ -91,7 +70,7 @@ static void split_part(struct row_index *index, struct arena *arena, uint64_t po
 
     const size_t ahead = 24;
     for (size_t at = 0; at < INDEX_SLOTS; at++) {
-        PREFETCH(slot_row(old.slots[(at + ahead) % INDEX_SLOTS]));
+        prefetch(slot_row(old.slots[(at + ahead) % INDEX_SLOTS]));
         const struct cached_row *row = slot_row(old.slots[at]);
         if (row != NULL)
             place(first_entry(index, position_of(index, row)), position_of(index, row), row);

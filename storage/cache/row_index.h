@@ -34,9 +34,10 @@ struct row_index {
     size_t cleared; /* entries that row_index_clear_part() has done */
 };
 
+/* Multiples of the golden ratio lie evenly apart, so the pages of one value seldom collide. */
 static inline uint64_t row_index_position(const struct row_index *index, struct digest digest)
 {
-    return index->of_pages ? mix64(digest.high * 0x9e3779b97f4a7c15U + digest.low) : digest.high;
+    return index->of_pages ? mix64(digest.high) + digest.low * 0x9e3779b97f4a7c15U : digest.high;
 }
 
 static inline struct index_entry *row_index_entry(const struct row_index *index, uint64_t position)
@@ -78,10 +79,28 @@ static inline struct cached_row *row_index_find(const struct row_index *index, s
     }
 }
 
-void row_index_prefetch_slot(const struct row_index *index, struct digest digest);
+static inline void row_index_prefetch_slot(const struct row_index *index, struct digest digest)
+{
+    if (index->entries == NULL)
+        return;
+    uint64_t position = row_index_position(index, digest);
+    const struct index_entry *entry = row_index_entry(index, position);
+    size_t home = row_index_label(entry, position) >> INDEX_CHECK_BITS;
+    prefetch(&entry->slots[home]);
+    prefetch(&entry->slots[(home + 3) % INDEX_SLOTS]);
+}
 
 /* Nearly always what row_index_find() would give, but without reading any row. */
-const struct cached_row *row_index_guess(const struct row_index *index, struct digest digest);
+static inline const struct cached_row *row_index_guess(const struct row_index *index,
+                                                       struct digest digest)
+{
+    if (index->entries == NULL)
+        return NULL;
+    uint64_t position = row_index_position(index, digest);
+    const struct index_entry *entry = row_index_entry(index, position);
+    uint64_t label = row_index_label(entry, position);
+    return slot_row(entry->slots[row_index_probe(entry->slots, label >> INDEX_CHECK_BITS, label)]);
+}
 
 /* No row with its digest may be there. */
 void row_index_insert(struct row_index *index, struct arena *arena, struct cached_row *row);

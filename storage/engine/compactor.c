@@ -166,7 +166,7 @@ static void note_backlog(struct compactor *compactor)
     const struct store *store = compactor->store;
     bool overdue = compaction_is_overdue(store->view, &compactor->terms);
     if (overdue && !compactor->overdue) {
-        compactor->changed_when_overdue = flusher_bytes_changed(store);
+        compactor->changed_when_overdue = pacing_bytes_changed(store);
         compactor->copied_when_overdue = atomic_load(&compactor->bytes_copied);
     }
     compactor->overdue = overdue;
@@ -178,7 +178,7 @@ static enum eagerness eagerness_of(const struct store *store)
         return EAGER_FULL;
     if (store->space.used > store->space.limit - store->space.limit / 8)
         return EAGER_NEARLY_FULL;
-    return flusher_is_idle(store) ? EAGER_IDLE : EAGER_BUSY;
+    return pacing_is_idle(store) ? EAGER_IDLE : EAGER_BUSY;
 }
 
 static bool step_is_due(const struct compactor *compactor, enum eagerness eagerness)
@@ -242,8 +242,8 @@ bool compactor_holds_back_writers(const struct store *store)
     uint64_t copied = atomic_load_explicit(&compactor->bytes_copied, memory_order_relaxed) -
                       compactor->copied_when_overdue;
     /* A round of compaction reads what was written and as much again, so this lets it catch up. */
-    uint64_t allowance = copied / 2 + flusher_batch_size(store) / 8;
-    return flusher_bytes_changed(store) > compactor->changed_when_overdue + allowance;
+    uint64_t allowance = copied / 2 + pacing_batch_size(store) / 8;
+    return pacing_bytes_changed(store) > compactor->changed_when_overdue + allowance;
 }
 
 bool compactor_is_running(const struct store *store)

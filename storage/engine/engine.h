@@ -5,7 +5,7 @@
 #define STORAGE_ENGINE_ENGINE_H
 
 #include "storage/cache/cache.h"
-#include "storage/engine/batch.h"
+#include "storage/engine/pacing.h"
 #include "storage/fs/ballast.h"
 #include "storage/log/wal.h"
 #include "storage/pages.h"
@@ -86,6 +86,7 @@ struct store {
     bool log_lost; /* and nothing could take its place, so no write can be acknowledged again */
     struct error log_failure;
 
+    struct pacing pacing;        /* pacing.c */
     struct flusher *flusher;     /* flusher.c */
     struct compactor *compactor; /* compactor.c */
     struct due_loader *due;      /* due.c */

@@ -8,16 +8,6 @@
 #include "storage/modes/flush.h"
 
 enum {
-    /* Either of these takes a few seconds to replay. */
-    MAX_LOG_BYTES = 512 * 1024 * 1024,
-    MAX_CHANGES = 8 * 1000 * 1000,
-
-    /* A pause is a good time to flush; the less there is, the longer it must be. */
-    SHORT_PAUSE_MS = 1000,
-    LONG_PAUSE_MS = 10 * 1000,
-    WORTH_A_SHORT_PAUSE = 1024 * 1024,
-
-    FREE_DISK_INTERVAL_MS = 200,
     RETRY_INTERVAL_MS = 1000,
     SHEDDING_REPORT_INTERVAL_MS = 60 * 1000,
     CLEANUPS_PER_TURN = 2048,
@@ -34,16 +24,6 @@ struct flusher {
     struct link frozen;
     struct link watches; /* by epoch */
     VECTOR(struct leftovers) leftovers;
-
-    /* Since the last batch that was not provisional. */
-    uint64_t log_start;
-    uint64_t spilled_changes;
-
-    uint64_t seen_changes;
-    int64_t changed_at;
-    int64_t frozen_at;
-    int64_t committed_at;  /* when the last batch that was not provisional was frozen */
-    uint64_t frozen_bytes; /* of all batches ever frozen */
 
     bool failing;
     struct error failure;
@@ -169,6 +149,7 @@ static void start_next_flush(struct flusher *flusher)
         VECTOR_PUSH(&flush->dropped_tables, batch->dropped_tables.items[i]);
 
     flusher->running = true;
+    flusher->store->pacing.flush_started_at = flusher->store->now;
     flusher->batch = batch;
     flusher->result = NULL;
     atomic_store(&flusher->progress, 0);
@@ -223,7 +204,7 @@ static void demote_frozen(struct flusher *flusher)
 {
     LIST_FOR_EACH (at, &flusher->frozen) {
         batch_of(at)->provisional = true;
-        flusher->spilled_changes++;
+        flusher->store->pacing.spilled_changes++;
     }
 }
 
@@ -258,6 +239,7 @@ static void end_flush(struct job *job)
     if (flusher->versions_shed > 0)
         report_shedding(flusher);
     counts_follow_flush(store, flusher->batch, flusher->result->version->facts.number);
+    pacing_note_flushed(store, flusher->batch);
     retire_batch(flusher, flusher->batch);
     store_swap_view(store, flusher->result);
     if (committed)
@@ -281,11 +263,7 @@ static void freeze(struct flusher *flusher)
     link_append(&flusher->frozen, &batch->link);
     store->open = batch_create(batch->epoch + 1);
     store->open->frees_disk = batch->provisional && batch->frees_disk;
-    flusher->spilled_changes =
-        batch->provisional ? flusher->spilled_changes + batch->change_count + 1 : 0;
-    flusher->frozen_bytes += batch->bytes;
-    flusher->frozen_at = store->now;
-    flusher->seen_changes = 0;
+    pacing_note_frozen(store, batch);
     start_next_flush(flusher);
 }
 
@@ -307,8 +285,6 @@ static void freeze_committed(struct flusher *flusher)
         .next_value_id = store->next_value_id,
         .next_table_id = store->next_table_id,
     };
-    flusher->log_start = store->open->facts.log_position;
-    flusher->committed_at = store->now;
     freeze(flusher);
 }
 
@@ -393,15 +369,10 @@ enum status flusher_restore(struct store *store, const struct version *past, str
     return error_status(err);
 }
 
-static bool has_changes(const struct flusher *flusher)
-{
-    return flusher->spilled_changes + flusher->store->open->change_count > 0;
-}
-
 void store_mark_moment(struct store *store)
 {
     struct error err;
-    if (store->retention_ms > 0 && store->unit_is_clean && has_changes(store->flusher) &&
+    if (store->retention_ms > 0 && store->unit_is_clean && pacing_change_count(store) > 0 &&
         freeze_for_commit(store->flusher, false, &err) != STATUS_OK)
         note_failure(store->flusher, &err);
 }
@@ -429,41 +400,7 @@ void flusher_demote_frozen(struct store *store)
     demote_frozen(flusher);
 }
 
-/* ---- Choosing the moment ---- */
-
-bool flusher_is_idle(const struct store *store)
-{
-    return store->now - store->flusher->changed_at >= SHORT_PAUSE_MS;
-}
-
-static bool flush_is_due(const struct flusher *flusher)
-{
-    const struct store *store = flusher->store;
-    const struct batch *batch = store->open;
-    uint64_t changes = flusher->spilled_changes + batch->change_count;
-    uint64_t log_bytes = wal_position(store->wal) - flusher->log_start;
-    int64_t waited = store->now - flusher->frozen_at;
-    if (waited >= FREE_DISK_INTERVAL_MS && retention_must_shed(store))
-        return true;
-    /* What changes no row, such as the pings that replicas get, is not worth a commit each. */
-    if (changes == 0 && log_bytes < MIN_OF((uint64_t)WORTH_A_SHORT_PAUSE, store->batch_limit))
-        return waited >= SHORT_PAUSE_MS && retention_has_run_out(store);
-    if (store->retention_ms > 0 && store->now - flusher->committed_at >= store->commit_interval_ms)
-        return true;
-    if (batch->bytes >= flusher_batch_size(store) || changes >= MAX_CHANGES ||
-        log_bytes >= MIN_OF((uint64_t)MAX_LOG_BYTES, store->batch_limit))
-        return true;
-    if (!store_has_room(store))
-        return waited >= FREE_DISK_INTERVAL_MS;
-    if (batch->frees_disk && waited >= FREE_DISK_INTERVAL_MS && batch->bytes < WORTH_A_SHORT_PAUSE)
-        return true;
-    bool much = batch->bytes + log_bytes >= WORTH_A_SHORT_PAUSE || flusher->spilled_changes > 0 ||
-                batch->frees_disk;
-    if (store->now - flusher->changed_at >= (much ? SHORT_PAUSE_MS : LONG_PAUSE_MS))
-        return true;
-    /* Writes that never pause must not keep a deleted value's disk for ever. */
-    return batch->frees_disk && waited >= LONG_PAUSE_MS;
-}
+/* ---- Each turn ---- */
 
 static bool drop_leftovers(struct flusher *flusher)
 {
@@ -487,16 +424,13 @@ static bool drop_leftovers(struct flusher *flusher)
 bool flusher_maintain(struct store *store)
 {
     struct flusher *flusher = store->flusher;
-    if (store->open->change_count != flusher->seen_changes) {
-        flusher->seen_changes = store->open->change_count;
-        flusher->changed_at = store->now;
-    }
+    pacing_look_for_changes(store);
     if (!flusher->running && (!flusher->failing || store->now >= flusher->retry_at)) {
         struct error err;
         if (link_is_linked(&flusher->frozen))
             start_next_flush(flusher);
-        else if (flush_is_due(flusher) &&
-                 freeze_for_commit(flusher, !has_changes(flusher), &err) != STATUS_OK)
+        else if (pacing_flush_is_due(store) &&
+                 freeze_for_commit(flusher, pacing_change_count(store) == 0, &err) != STATUS_OK)
             note_failure(flusher, &err);
     }
     return drop_leftovers(flusher);
@@ -508,12 +442,12 @@ bool store_admits_writes(const struct store *store)
 {
     struct flusher *flusher = store->flusher;
     /* While flushes fail, deletes may be the way out, so only memory limits them. */
-    size_t size = flusher->failing ? flusher_batch_room(store) : flusher_batch_size(store);
+    size_t size = flusher->failing ? batch_room(&store->cache) : pacing_batch_size(store);
     if (store->open->bytes > size / 8) {
-        size_t progress = !link_is_linked(&flusher->frozen)
-                              ? FLUSH_PROGRESS_DONE
-                              : atomic_load_explicit(&flusher->progress, memory_order_relaxed);
-        if (store->open->bytes > size / 8 + size / FLUSH_PROGRESS_DONE * progress)
+        unsigned progress = atomic_load_explicit(&flusher->progress, memory_order_relaxed);
+        size_t share =
+            link_is_linked(&flusher->frozen) ? pacing_share(store, progress) : FLUSH_PROGRESS_DONE;
+        if (store->open->bytes > size / 8 + size / FLUSH_PROGRESS_DONE * share)
             return false;
     }
     /* Commits that nobody waits for can freeze many small batches. */
@@ -526,11 +460,6 @@ const struct error *store_flush_failure(const struct store *store)
     if (UNLIKELY(store->volume_is_full))
         return &store->volume_failure;
     return store->flusher->failing ? &store->flusher->failure : NULL;
-}
-
-uint64_t flusher_bytes_changed(const struct store *store)
-{
-    return store->flusher->frozen_bytes + store->open->bytes;
 }
 
 void flusher_get_stats(const struct store *store, struct store_stats *stats)
@@ -549,7 +478,7 @@ struct flusher *flusher_create(struct store *store)
         .stopping = &store->closing,
         .progress = &flusher->progress,
     };
-    flusher->log_start = store->view->version->facts.log_position;
+    store->pacing = pacing_from(store->view->version->facts.log_position);
     link_init(&flusher->frozen);
     link_init(&flusher->watches);
     return flusher;

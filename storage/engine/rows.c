@@ -10,6 +10,8 @@ enum {
     CHANGE_OVERHEAD = 56,
     GARBAGE_PER_COMMAND = 64,
     MAX_DROPPED_TABLES = 1024,
+    PREFETCHED_ROW_SIZE = 192,
+    PAGE_SLACK = 384,
 };
 
 /* ---- Changing ---- */
@@ -56,13 +58,33 @@ static void enlist(struct table *table, struct cached_row *row)
     store->open->bytes += CHANGE_OVERHEAD;
 }
 
+/* A page that changes size gets room to grow, and may shrink as much, before it moves again. */
+static size_t page_slack(size_t size)
+{
+    return MIN_OF(size, PAGE_SLACK);
+}
+
+static bool has_place_for(const struct cached_row *row, size_t size, size_t slack)
+{
+    return size == row->payload_size ||
+           (size <= cached_row_room(row) &&
+            row->size_class <= cache_class_for(row->key_size, size + 2 * slack));
+}
+
+static size_t slack_for(const struct table *table, const struct row_shape *shape)
+{
+    return table->id == PAGES_TABLE && shape->keep > 0 ? page_slack(shape->size) : 0;
+}
+
 /* A new row, in the open batch, in place of `old`. */
 static struct cached_row *replace_row(struct table *table, const struct row_key *key,
                                       struct cached_row *old, const struct row_shape *shape)
 {
     struct store *store = table->store;
+    bool resizes = old != NULL && old->payload_size != shape->size;
+    size_t room = shape->size + (resizes ? slack_for(table, shape) : 0);
     struct cached_row *row =
-        cache_add_row(&store->cache, &table->shelf, key->digest, key->bytes, shape->size, old);
+        cache_add_row(&store->cache, &table->shelf, key->digest, key->bytes, room, old);
     if (old != NULL)
         memcpy(row->bytes + row->key_size, old->bytes + old->key_size, shape->keep);
 
@@ -82,13 +104,13 @@ static struct cached_row *replace_row(struct table *table, const struct row_key 
     return row;
 }
 
-static bool fits_in_place(const struct store *store, const struct cached_row *row,
-                          const struct row_key *key, size_t size)
+static bool fits_in_place(const struct table *table, const struct cached_row *row,
+                          const struct row_key *key, const struct row_shape *shape)
 {
+    const struct store *store = table->store;
     return (row->epoch == store->open->epoch || cache_row_is_clean(&store->cache, row)) &&
            row->key_size == key->bytes.size &&
-           (size == row->payload_size ||
-            cache_size_for(row->key_size, size) == cached_row_size(row));
+           has_place_for(row, shape->size, slack_for(table, shape));
 }
 
 static struct cached_row *put_row(struct table *table, const struct row_key *key,
@@ -111,7 +133,7 @@ static struct cached_row *put_row(struct table *table, const struct row_key *key
                                                 table->shelf.number});
 
     struct cached_row *row = old;
-    if (old == NULL || !fits_in_place(store, old, key, shape->size))
+    if (old == NULL || !fits_in_place(table, old, key, shape))
         row = replace_row(table, key, old, shape);
     else if (row->epoch != batch->epoch)
         enlist(table, row);
@@ -225,13 +247,18 @@ static struct cached_row *find_cached(const struct table *table, struct digest d
     return row_index_find(&table->shelf.index, digest);
 }
 
+/* The first use of a row that was fetched has been counted as a miss. */
+static void count_hit(struct store *store, const struct cached_row *row)
+{
+    store->counters.cache_hits += row->heat > 0;
+}
+
 static enum status find_row(struct table *table, const struct row_key *key, struct cached_row **out)
 {
     *out = find_cached(table, key->digest);
     if (*out == NULL)
         return fetch_row(table, key, out);
-    /* The first use of a row that was fetched has been counted as a miss. */
-    table->store->counters.cache_hits += (*out)->heat > 0;
+    count_hit(table->store, *out);
     return (*out)->tag != 0 ? STATUS_OK : STATUS_NOT_FOUND;
 }
 
@@ -297,15 +324,16 @@ void table_prefetch_slot(const struct table *table, const struct row_key *key)
     row_index_prefetch_slot(&table->shelf.index, key->digest);
 }
 
-bool table_prefetch_row(const struct table *table, const struct row_key *key)
+void table_prefetch_row(const struct table *table, const struct row_key *key)
 {
-    const char *row = (const char *)row_index_guess(&table->shelf.index, key->digest);
-    if (row == NULL)
-        return false;
-    PREFETCH(row);
-    PREFETCH(row + 64);
-    PREFETCH(row + 128);
-    return true;
+    const struct cached_row *row = row_index_guess(&table->shelf.index, key->digest);
+    if (row != NULL)
+        prefetch_bytes(row, PREFETCHED_ROW_SIZE);
+}
+
+bool table_seems_cached(const struct table *table, const struct row_key *key)
+{
+    return row_index_guess(&table->shelf.index, key->digest) != NULL;
 }
 
 void table_fetch(struct table *table, const struct row_key *key)
@@ -358,10 +386,33 @@ enum status page_get(struct store *store, struct page_id id, struct slice *page)
     return STATUS_OK;
 }
 
+struct slice page_get_cached(struct store *store, struct page_id id)
+{
+    struct cached_row *cached = find_cached(store->pages, page_key(id).digest);
+    if (cached == NULL)
+        return SLICE("");
+    count_hit(store, cached);
+    use_page(store, cached);
+    return slice_of(cached->bytes, cached->payload_size);
+}
+
 void page_fetch(struct store *store, struct page_id id)
 {
     struct row_key key = page_key(id);
     table_fetch(store->pages, &key);
+}
+
+void page_prefetch_slot(const struct store *store, struct page_id id)
+{
+    row_index_prefetch_slot(&store->pages->shelf.index, page_key(id).digest);
+}
+
+void page_prefetch(const struct store *store, struct page_id id, size_t size)
+{
+    const struct cached_row *page =
+        row_index_guess(&store->pages->shelf.index, page_key(id).digest);
+    if (page != NULL)
+        prefetch_bytes(page, CACHED_ROW_HEADER_SIZE + size);
 }
 
 struct slice page_peek(const struct store *store, struct page_id id)
@@ -371,24 +422,39 @@ struct slice page_peek(const struct store *store, struct page_id id)
 }
 
 /* Nobody asks how many pages there are, so each change claims to know what it replaced. */
-static struct cached_row *put_page(struct store *store, struct page_id id, struct row_shape shape)
+static char *put_page(struct store *store, const struct row_key *key, struct cached_row *old,
+                      size_t size, size_t keep)
 {
-    struct row_key key = page_key(id);
-    shape.known_absent = true;
-    return put_row(store->pages, &key, find_cached(store->pages, key.digest), &shape);
-}
-
-char *page_put(struct store *store, struct page_id id, size_t size, size_t keep)
-{
-    struct cached_row *page =
-        put_page(store, id, (struct row_shape){.size = size, .keep = keep, .tag = PAGE_TAG});
+    struct row_shape shape = {.size = size, .keep = keep, .tag = PAGE_TAG, .known_absent = true};
+    struct cached_row *page = put_row(store->pages, key, old, &shape);
     use_page(store, page);
     return page->bytes;
 }
 
+char *page_put(struct store *store, struct page_id id, size_t size)
+{
+    struct row_key key = page_key(id);
+    return put_page(store, &key, find_cached(store->pages, key.digest), size, 0);
+}
+
+char *page_edit(struct store *store, const char *page, size_t size)
+{
+    struct cached_row *old = CONTAINER_OF(page, struct cached_row, bytes);
+    assert(old->indexed);
+    if (old->epoch == store->open->epoch && has_place_for(old, size, page_slack(size))) {
+        store_note_change(store);
+        old->payload_size = (uint32_t)size;
+        return old->bytes;
+    }
+    struct row_key key = {SLICE(""), cached_row_digest(old)};
+    return put_page(store, &key, old, size, MIN_OF(size, old->payload_size));
+}
+
 void page_delete(struct store *store, struct page_id id)
 {
-    put_page(store, id, (struct row_shape){0});
+    struct row_key key = page_key(id);
+    put_row(store->pages, &key, find_cached(store->pages, key.digest),
+            &(struct row_shape){.known_absent = true});
 }
 
 void page_hold(struct store *store, struct page_id id, size_t *hold)

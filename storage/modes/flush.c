@@ -57,7 +57,7 @@ static void route_rows(struct flush_run *run, const struct table_flush *changes,
     VECTOR_RESERVE(&flushes[0].order, rows->count / table->partition_count);
     changes->tombstones->count = 0;
     for (size_t i = 0; i < rows->count; i++) {
-        PREFETCH(rows->items[MIN_OF(i + 16, rows->count - 1)]);
+        prefetch(rows->items[MIN_OF(i + 16, rows->count - 1)]);
         struct row row = cached_row_view(rows->items[i]);
         struct digest digest = cached_row_digest(rows->items[i]);
         bool freed =

@@ -13,23 +13,27 @@ enum status note_progress(const struct partition_flush *flush, double done, stru
     return check_stopping(flush->flush->stopping, err);
 }
 
-static void prefetch_row(const struct cached_row *row)
+/* The rows lie at random. Each step is a wait for memory: a row's address, its size, its bytes. */
+static void prefetch_rows_after(const struct partition_flush *flush, size_t index)
 {
-    PREFETCH(row);
-    PREFETCH((const char *)row + 64);
-    PREFETCH((const char *)row + 128);
+    const size_t step = 8;
+    const struct numbered_digest *order = flush->order.items;
+    if (index + 3 * step >= flush->order.count)
+        return;
+    prefetch(&flush->rows[order[index + 3 * step].number]);
+    prefetch_bytes(flush->rows[order[index + 2 * step].number], CACHED_ROW_HEADER_SIZE);
+    const struct cached_row *row = flush->rows[order[index + step].number];
+    prefetch_bytes(row->bytes, MIN_OF((size_t)row->key_size + row->payload_size, KIB));
 }
 
 static enum status write_rows(const struct partition_flush *flush, bool with_tombstones,
                               double done, struct segment_writer *writer, struct error *err)
 {
-    const size_t ahead = 8;
     const size_t report_every = 256;
     const digest_list *order = &flush->order;
     enum status st = STATUS_OK;
     for (size_t i = 0; i < order->count && st == STATUS_OK; i++) {
-        if (i + ahead < order->count)
-            prefetch_row(flush->rows[order->items[i + ahead].number]);
+        prefetch_rows_after(flush, i);
         struct row row = flushed_row(flush, i);
         if (row.tag != 0 || with_tombstones)
             st = segment_writer_add(writer, numbered_digest_value(order->items[i]), &row, err);

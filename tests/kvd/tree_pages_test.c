@@ -254,7 +254,7 @@ static void a_malformed_page_is_damage(void **state)
 {
     struct fixture *fixture = *state;
     make_list(fixture);
-    memset(page_put(entry_store(&fixture->entry), first_page_below_root(fixture), 64, 0), 0xff, 64);
+    memset(page_put(entry_store(&fixture->entry), first_page_below_root(fixture), 64), 0xff, 64);
     expect_damage(fixture, "is malformed");
 }
 

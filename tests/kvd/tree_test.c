@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "kvd/tree/check.h"
 #include "kvd/tree/root.h"
+#include "kvd/tree/scout.h"
 #include "tests/kvd/scratch_keyspace.h"
 #include "tests/support/test.h"
 

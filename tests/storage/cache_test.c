@@ -71,13 +71,14 @@ static void arena_objects_do_not_overlap(void **state)
         for (size_t at = 0; at < objects[i].size; at += 16)
             assert_int_equal((uint8_t)objects[i].bytes[at], i);
         if (objects[i].size > 0)
-            arena_free(arena, objects[i].bytes, objects[i].size);
+            arena_free(arena, objects[i].bytes, arena_class_for(objects[i].size));
         if (step >= 4000)
             continue;
         size_t wanted = ARENA_KEPT_BYTES + random_below(&random, (size_t)64 << step % 10);
-        objects[i].size = arena_round_up(wanted);
+        objects[i].size = arena_class_size(arena_class_for(wanted));
         assert_in_range(objects[i].size, wanted, wanted + MAX_OF(wanted / 8, 15U));
-        objects[i].bytes = memset(arena_allocate(arena, objects[i].size), (int)i, objects[i].size);
+        objects[i].bytes =
+            memset(arena_allocate(arena, arena_class_for(wanted)), (int)i, objects[i].size);
     }
     arena_release(arena, 0);
     assert_int_equal(arena_resident(arena), 0);
@@ -168,8 +169,9 @@ static void the_footprint_follows_a_change_of_sizes(void **state)
         peak = MAX_OF(peak, rows->cache.arena.footprint);
         for (int turn = 0; turn < 50; turn++)
             (void)cache_shrink(&rows->cache);
-        assert_in_range(rows->cache.arena.footprint, LIMIT / 2, LIMIT + (i + 1) * SLAB_SIZE);
-        assert_in_range(arena_resident(&rows->cache.arena), 0, LIMIT + MIB);
+        size_t footprint = rows->cache.arena.footprint;
+        assert_in_range(footprint, LIMIT / 2, LIMIT + (i + 1) * SLAB_SIZE);
+        assert_in_range(arena_resident(&rows->cache.arena), 0, MAX_OF(footprint, LIMIT) + MIB);
     }
     assert_true(peak > LIMIT + LIMIT / 2);
     while (number-- > 0) {

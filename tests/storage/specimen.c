@@ -34,7 +34,7 @@ static void fill(char *bytes, size_t size, uint64_t seed, uint32_t generation)
 static void put_pages(struct store *store, uint64_t value, uint32_t number, uint32_t generation)
 {
     for (uint64_t page = 0; page < PAGES_PER_VALUE; page++)
-        fill(page_put(store, (struct page_id){value, page}, PATCHABLE_SIZE, 0), PATCHABLE_SIZE,
+        fill(page_put(store, (struct page_id){value, page}, PATCHABLE_SIZE), PATCHABLE_SIZE,
              number + page, generation);
 }
 

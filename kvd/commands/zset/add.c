@@ -150,7 +150,8 @@ static enum status zadd(struct call *call, unsigned options)
 
 COMMAND(cmd_zadd, "zadd", .arity = -4, .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST,
         .acl = ACL_SORTEDSET, .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)}, .element_at = -1,
-        .since = "1.2.0", .summary = "Add members to a sorted set, or change their scores")
+        .score_at = -2, .since = "1.2.0",
+        .summary = "Add members to a sorted set, or change their scores")
 {
     return zadd(call, 0);
 }

@@ -74,14 +74,15 @@ static enum status mismatch(struct owner *owner, struct place place, const char 
 /* ---- Changing ---- */
 
 static enum status write_page(struct owner *owner, uint64_t value, uint32_t page, uint32_t stamp,
-                              size_t keep)
+                              struct slice old)
 {
     struct page_id id = page_id_of(value, page);
     if (stamp == 0) {
         page_delete(owner->store, id);
     } else {
-        char *bytes = page_put(owner->store, id, page_size(stamp), keep);
-        if (keep == 0)
+        char *bytes = old.size > 0 ? page_edit(owner->store, old.data, page_size(stamp))
+                                   : page_put(owner->store, id, page_size(stamp));
+        if (old.size == 0)
             store_le64(bytes, id.number);
         fill(bytes, PAGE_HEADER_SIZE, page_size(stamp), stamp);
     }
@@ -117,7 +118,7 @@ static enum status put(struct owner *owner, const struct change *change, const s
     uint64_t value = head_size(entry) > 0 ? pages_new_value(owner->store) : 0;
     for (uint32_t page = 0; page < MODEL_PAGES && st == STATUS_OK; page++) {
         if (entry->pages[page] != 0)
-            st = write_page(owner, value, page, entry->pages[page], 0);
+            st = write_page(owner, value, page, entry->pages[page], SLICE(""));
     }
     if (st == STATUS_OK)
         put_entry(table, key, entry, value, known_absent);
@@ -131,7 +132,7 @@ static enum status edit_page(struct owner *owner, const struct change *change, u
     if (st != STATUS_OK && st != STATUS_NOT_FOUND)
         return st;
     return write_page(owner, value, change->page, change->result.pages[change->page],
-                      st == STATUS_OK ? PAGE_HEADER_SIZE : 0);
+                      st == STATUS_OK ? page : SLICE(""));
 }
 
 static enum status change_existing(struct owner *owner, const struct change *change,

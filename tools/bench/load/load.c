@@ -126,7 +126,7 @@ static enum status receive(struct run *run, struct connection *connection, struc
 {
     for (uint32_t i = connection->answered; i < connection->asked; i++) {
         if (connection->tickets[i].check_reads != NULL)
-            PREFETCH(connection->tickets[i].check_reads);
+            prefetch(connection->tickets[i].check_reads);
     }
     run->passing.size = 0;
     struct buffer *in = connection->unfinished.size > 0 ? &connection->unfinished : &run->passing;
