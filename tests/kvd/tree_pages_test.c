@@ -1,17 +1,18 @@
-/* What a tree does with its pages: how full they are, which it reads and when, and damage to them.
- */
+/* A tree's pages: how full they are, which it reads and when, and damage to them. */
 #include <sched.h>
 
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "kvd/tree/check.h"
 #include "kvd/tree/root.h"
+#include "kvd/tree/scout.h"
 #include "tests/kvd/scratch_keyspace.h"
 #include "tests/support/test.h"
 
 enum {
     PAGE = 1024,
     ITEMS = 5000,
+    KEY_SIZE = 9,
 };
 
 static const char filler[200 * KIB];
@@ -53,11 +54,17 @@ static void insert_at(struct fixture *fixture, uint64_t rank, size_t size)
     assert_keyspace_ok(fixture->scratch, tree_insert_at(&fixture->tree, rank, item));
 }
 
+static struct slice numbered_key(char key[KEY_SIZE], char range, uint64_t number)
+{
+    key[0] = range;
+    store_be64(key + 1, number);
+    return slice_of(key, KEY_SIZE);
+}
+
 static void put_numbered(struct fixture *fixture, char range, uint64_t number)
 {
-    char key[9] = {range};
-    store_be64(key + 1, number);
-    struct tree_item item = {slice_of(key, sizeof key), slice_of(filler, 20)};
+    char key[KEY_SIZE];
+    struct tree_item item = {numbered_key(key, range, number), slice_of(filler, 20)};
     assert_keyspace_ok(fixture->scratch, tree_put(&fixture->tree, item, NULL));
 }
 
@@ -174,6 +181,69 @@ static void a_range_is_removed_without_reading_its_leaves(void **state)
     assert_in_range(shape_of(fixture).leaves, 7, 9);
 }
 
+static struct tree *make_numbered(struct fixture *fixture)
+{
+    struct tree *tree = open_tree(fixture, TREE_BY_KEY);
+    for (uint64_t i = 0; i < ITEMS; i++)
+        put_numbered(fixture, 'a', i);
+    return tree;
+}
+
+/* The hint is in turn the right leaf, another, an inner node, and a page that has left the tree. */
+static void no_hint_changes_what_is_found(void **state)
+{
+    struct fixture *fixture = *state;
+    struct tree *tree = make_numbered(fixture);
+    uint64_t pages = shape_of(fixture).pages;
+    assert_keyspace_ok(fixture->scratch, tree_remove_range(tree, ITEMS / 4, ITEMS / 2));
+    for (uint64_t page = 0; page < pages + 10; page++) {
+        for (uint64_t i = page % 7; i < ITEMS; i += 7) {
+            char key[KEY_SIZE];
+            struct tree_item item;
+            fixture->scratch->keyspace.hints.likely_leaf = root_page_id(&fixture->entry, page);
+            bool removed = i >= ITEMS / 4 && i < ITEMS / 4 + ITEMS / 2;
+            assert_int_equal(tree_find(tree, numbered_key(key, 'a', i), &item, NULL),
+                             removed ? STATUS_NOT_FOUND : STATUS_OK);
+        }
+    }
+}
+
+static void a_hinted_change_of_size_reaches_the_totals(void **state)
+{
+    struct fixture *fixture = *state;
+    struct tree *tree = make_numbered(fixture);
+    uint64_t bytes = tree_bytes(tree);
+    char key[KEY_SIZE];
+    struct tree_item item;
+    assert_keyspace_ok(fixture->scratch, tree_find(tree, numbered_key(key, 'a', 99), &item, NULL));
+    item = (struct tree_item){slice_of(key, KEY_SIZE), slice_of(filler, 25)};
+    assert_keyspace_ok(fixture->scratch, tree_put(tree, item, NULL));
+    assert_int_equal(tree_bytes(tree), bytes + 5);
+    (void)shape_of(fixture);
+}
+
+static void scouts_reach_what_is_cached_and_read_nothing(void **state)
+{
+    struct fixture *fixture = *state;
+    make_numbered(fixture);
+    scratch_keyspace_evict(fixture->scratch);
+    struct tree *tree = open_tree(fixture, TREE_BY_KEY);
+    char keys[2][KEY_SIZE];
+    struct scout scouts[2];
+    struct tree_item item;
+    assert_keyspace_ok(fixture->scratch,
+                       tree_find(tree, numbered_key(keys[0], 'a', 10), &item, NULL));
+    assert_true(scout_start(&scouts[0], tree, slice_of(keys[0], KEY_SIZE)));
+    assert_true(scout_start(&scouts[1], tree, numbered_key(keys[1], 'a', ITEMS - 10)));
+
+    uint64_t before = cache_misses(fixture);
+    scouts_run(fixture->scratch->keyspace.store, scouts, COUNT_OF(scouts));
+    assert_int_equal(cache_misses(fixture), before);
+    assert_true(scout_item(&scouts[0], &item));
+    assert_true(slice_equal(item.key, scouts[0].key));
+    assert_false(scout_item(&scouts[1], &item));
+}
+
 static void ignore_wake(struct store_waiter *waiter)
 {
     (void)waiter;
@@ -279,6 +349,9 @@ int main(void)
         TEST(scattered_removals_merge_pages),
         TEST(a_queue_leaves_nothing_behind),
         TEST(a_range_is_removed_without_reading_its_leaves),
+        TEST(no_hint_changes_what_is_found),
+        TEST(a_hinted_change_of_size_reaches_the_totals),
+        TEST(scouts_reach_what_is_cached_and_read_nothing),
         TEST(cold_operations_wait_once_for_each_level),
         TEST(a_missing_page_is_damage),
         TEST(a_malformed_page_is_damage),
