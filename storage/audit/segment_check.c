@@ -1,7 +1,7 @@
 #include "storage/audit/segment_check.h"
 
 #include "storage/audit.h"
-#include "storage/format/seal.h"
+#include "storage/segment/checksums.h"
 #include "storage/segment/reader.h"
 
 #define READ_AHEAD (256 * KIB)
@@ -16,15 +16,6 @@ struct inspection {
     int64_t *due_times; /* by row; cleared as the due list names them */
     uint32_t due_count;
 };
-
-enum status segment_open_to_look(const struct folder *folder, uint64_t id, struct segment **out,
-                                 struct error *err)
-{
-    enum status st = segment_open(folder, id, out, err);
-    if (st == STATUS_OK)
-        atomic_store(&(*out)->listings, 1);
-    return st;
-}
 
 static const char *fault_of_digest(const struct inspection *in, uint32_t number,
                                    struct digest digest, struct slice key)
@@ -111,17 +102,6 @@ static enum status check_due_list(struct inspection *in, struct error *err)
                                "its due list does not fit its rows", err);
 }
 
-/* Whether its cells are those of the rows, only an indexer could tell. */
-static enum status check_search_index(struct inspection *in, struct extent whole, struct error *err)
-{
-    struct slice bytes;
-    enum status st = window_read(&in->array.window, whole, &bytes, err);
-    if (st == STATUS_OK && !unseal(&bytes, in->segment->id, whole.offset))
-        return file_damaged(in->segment->file, whole.offset,
-                            "its search index has the wrong checksum", err);
-    return st;
-}
-
 enum status segment_check(const struct segment *segment, const struct secret *secret,
                           struct error *err)
 {
@@ -135,8 +115,9 @@ enum status segment_check(const struct segment *segment, const struct secret *se
     enum status st = check_rows(&in, err);
     if (st == STATUS_OK)
         st = check_due_list(&in, err);
+    /* Whether an index's cells are those of the rows, only an indexer could tell. */
     for (size_t i = 0; i < segment->indexes.count && st == STATUS_OK; i++)
-        st = check_search_index(&in, segment->indexes.items[i].whole, err);
+        st = segment_verify_extent(segment, &in.array.window, segment->indexes.items[i].whole, err);
     free(in.due_times);
     array_reader_free(&in.array);
     row_reader_free(&in.rows);

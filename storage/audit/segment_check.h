@@ -7,10 +7,6 @@
 
 #define AUDIT_BITMAP_CACHE_SIZE (8 * MIB)
 
-/* As segment_open(), but letting go of the segment leaves its file. */
-MUST_CHECK enum status segment_open_to_look(const struct folder *folder, uint64_t id,
-                                            struct segment **out, struct error *err);
-
 /* Gives the first fault. With a `secret`, each key must also have the digest stored for it. */
 MUST_CHECK enum status segment_check(const struct segment *segment, const struct secret *secret,
                                      struct error *err);

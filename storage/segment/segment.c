@@ -250,6 +250,15 @@ enum status segment_open(const struct folder *folder, uint64_t id, struct segmen
     return STATUS_OK;
 }
 
+enum status segment_open_to_look(const struct folder *folder, uint64_t id, struct segment **out,
+                                 struct error *err)
+{
+    enum status st = segment_open(folder, id, out, err);
+    if (st == STATUS_OK)
+        atomic_store(&(*out)->listings, 1);
+    return st;
+}
+
 struct segment *segment_ref(struct segment *segment)
 {
     atomic_fetch_add(&segment->references, 1);

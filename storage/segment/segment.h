@@ -77,6 +77,10 @@ struct segment {
 MUST_CHECK enum status segment_open(const struct folder *folder, uint64_t id, struct segment **out,
                                     struct error *err);
 
+/* As segment_open(), but letting go of the segment leaves its file. */
+MUST_CHECK enum status segment_open_to_look(const struct folder *folder, uint64_t id,
+                                            struct segment **out, struct error *err);
+
 struct segment *segment_ref(struct segment *segment);
 void segment_unref(struct segment *segment);
 
