@@ -72,11 +72,3 @@ void call_reply_result(struct client *client)
 {
     reply_integer(&client->reply, (int64_t)client->watch.result);
 }
-
-enum status call_defer(struct call *call, void (*start)(struct store *, struct store_watch *),
-                       void (*finish)(struct client *client), uint64_t argument)
-{
-    call->client->finish_argument = argument;
-    start(call->keyspace->store, call_watch(call, finish));
-    return STATUS_OK;
-}

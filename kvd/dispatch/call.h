@@ -67,10 +67,6 @@ struct store_watch *call_watch(struct call *call, void (*finish)(struct client *
 void call_reply_ok(struct client *client);
 void call_reply_result(struct client *client);
 
-/* Gives call_watch() to `start`, and `argument` to the client. Returns what the handler should. */
-enum status call_defer(struct call *call, void (*start)(struct store *, struct store_watch *),
-                       void (*finish)(struct client *client), uint64_t argument);
-
 /* Writes the error reply for a failure of the store's. */
 void reply_failure(struct reply *reply, const struct error *err);
 

@@ -6,7 +6,8 @@
 COMMAND(cmd_commit, "kvd.commit", .arity = 1, .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_NO_MULTI,
         .summary = "Flush all changes and give the new version's number")
 {
-    return call_defer(call, store_commit_then, call_reply_result, 0);
+    store_commit_then(call->keyspace->store, call_watch(call, call_reply_result));
+    return STATUS_OK;
 }
 
 static void reply_file_name(struct reply *reply, uint64_t segment)

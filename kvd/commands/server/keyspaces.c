@@ -38,8 +38,10 @@ COMMAND(cmd_compact, "kvd.compact", .arity = -1, .flags = MAINTENANCE,
 {
     if (call->argc > 2)
         return call_fail_arity(call);
-    if (call->argc == 1)
-        return call_defer(call, store_compact_then, call_reply_ok, 0);
+    if (call->argc == 1) {
+        store_compact_then(call->keyspace->store, call_watch(call, call_reply_ok));
+        return STATUS_OK;
+    }
     struct named_keyspace named;
     if (!arg_keyspace(call, call->argv[1], &named))
         return STATUS_INVALID;
@@ -48,6 +50,13 @@ COMMAND(cmd_compact, "kvd.compact", .arity = -1, .flags = MAINTENANCE,
 }
 
 /* ---- Changing ---- */
+
+/* Keyspaces are not in the log, so only a commit makes a change to them last. */
+static enum status reply_once_committed(struct call *call)
+{
+    store_commit_then(call->keyspace->store, call_watch(call, call_reply_ok));
+    return STATUS_OK;
+}
 
 COMMAND_GROUP(cmd_keyspace, "kvd.keyspace", .summary = "Choose write modes by database and prefix");
 
@@ -60,7 +69,7 @@ COMMAND(cmd_create, "kvd.keyspace|create", .arity = -7, .flags = MAINTENANCE, .a
     if (keyspace_definition_parse(call->argv + 2, call->argc - 2, &definition, &err) != STATUS_OK ||
         named_create(call->keyspace, &definition, &err) != STATUS_OK)
         return call_fail(call, "ERR %s", err.message);
-    return call_defer(call, store_commit_then, call_reply_ok, 0);
+    return reply_once_committed(call);
 }
 
 COMMAND(cmd_alter, "kvd.keyspace|alter", .arity = 5, .flags = MAINTENANCE, .acl = ACL_KEYSPACE,
@@ -77,7 +86,7 @@ COMMAND(cmd_alter, "kvd.keyspace|alter", .arity = 5, .flags = MAINTENANCE, .acl 
     if (!arg_defined_keyspace(call, call->argv[2], &named))
         return STATUS_INVALID;
     named_set_mode(named, mode);
-    return call_defer(call, store_commit_then, call_reply_ok, 0);
+    return reply_once_committed(call);
 }
 
 COMMAND(cmd_drop, "kvd.keyspace|drop", .arity = 3, .flags = MAINTENANCE, .acl = ACL_KEYSPACE,
@@ -87,7 +96,7 @@ COMMAND(cmd_drop, "kvd.keyspace|drop", .arity = 3, .flags = MAINTENANCE, .acl = 
     if (!arg_defined_keyspace(call, call->argv[2], &named))
         return STATUS_INVALID;
     table_drop_partition(named.db->table, named.partition);
-    return call_defer(call, store_commit_then, call_reply_ok, 0);
+    return reply_once_committed(call);
 }
 
 /* ---- Asking ---- */
