@@ -187,4 +187,3 @@ static uint64_t unconverted_bytes(const struct view_partition *partition)
 }
 
 const struct mode delta_mode = {flush_patches, plan_delta, is_overdue, unconverted_bytes};
-const struct mode pages_mode = {flush_patches, plan_delta, is_overdue, unconverted_bytes};

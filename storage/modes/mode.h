@@ -22,10 +22,7 @@ struct mode {
 
 extern const struct mode mow_mode, mor_mode, cow_mode, delta_mode;
 
-/* The table of pages has a mode of its own: that of `mow`, with deltas for some values. */
-extern const struct mode pages_mode;
-
-/* So has a ledger, which is only ever planned for. */
+/* A ledger has a mode of its own, which is only ever planned for. */
 extern const struct mode ledger_mode;
 
 static inline const struct mode *mode_of(const struct view_partition *partition)
@@ -37,7 +34,8 @@ static inline const struct mode *mode_of(const struct view_partition *partition)
     const struct partition *definition = partition->definition;
     if (is_ledger(definition->table))
         return &ledger_mode;
-    return definition->table == PAGES_TABLE ? &pages_mode : modes[definition->mode];
+    /* Of the pages, a flush patches only those whose owners are in that mode. */
+    return modes[definition->table == PAGES_TABLE ? MODE_DELTA : definition->mode];
 }
 
 #endif
