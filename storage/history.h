@@ -80,8 +80,8 @@ struct store *store_open_version(struct store *store, uint64_t number, size_t ca
 /* Opens the store at `path` without its lock, its log or any change to it, so a running store will
  * do. The result is a reader of the last commit, on which the functions above that only look work
  * too. With a `snapshot`, it shows and opens nothing but that one, whose files cannot vanish from
- * under it. A running store may remove any other file at any time; reading that is then an error.
- */
+ * under it. A running store may remove any other file at any time; reading that is then
+ * an error. */
 MUST_CHECK enum status store_open_read_only(struct fs *fs, const char *path,
                                             const struct slice *snapshot, size_t cache_limit,
                                             struct store **out, struct error *err);

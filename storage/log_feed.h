@@ -14,8 +14,8 @@ uint64_t store_log_end(const struct store *store);
 /* Up to where the log is known to have been synced. */
 uint64_t store_log_durable(const struct store *store);
 
-/* Changes whenever the log starts again, so that what follows does not continue what came before.
- */
+/* Changes whenever the log starts again, so that what follows does not continue what
+ * came before. */
 uint64_t store_log_origin(const struct store *store);
 
 /* From now on commits, and store_replay_log(), leave the log from this position of a commit on.

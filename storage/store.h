@@ -123,8 +123,8 @@ void store_note_change(struct store *store);
 
 /* Somebody whose command can be run again. Zero it, then set `wake`. */
 struct store_waiter {
-    void (*wake)(
-        struct store_waiter *waiter); /* its last read has ended; must not call the store */
+    /* Its last read has ended. This must not call the store. */
+    void (*wake)(struct store_waiter *waiter);
     struct link reads;
     uint32_t pending;
     size_t fetched_bytes;
@@ -180,8 +180,8 @@ struct store_space store_get_space(const struct store *store);
 bool store_has_room(const struct store *store);
 
 /* Whether others have taken the reserve, and the ballast is spent too. Nothing should then be
- * changed, as it could not be logged: no writes are admitted, and store_flush_failure() says why.
- */
+ * changed, as it could not be logged: no writes are admitted, and store_flush_failure()
+ * says why. */
 bool store_volume_is_full(const struct store *store);
 
 /* Whether a flush or compaction that is under way should bring it back within the limit. */

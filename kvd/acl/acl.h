@@ -41,8 +41,8 @@ void acl_free(struct acl *acl);
 
 struct rule_context acl_rule_context(const struct acl *acl);
 
-/* Applies all the rules or none, to a user that is created if need be. The name has been checked.
- */
+/* Applies all the rules or none, to a user that is created if need be. The name has
+ * been checked. */
 MUST_CHECK bool acl_set_user(struct acl *acl, struct slice name, const struct slice *rules,
                              size_t count, struct rule_error *error);
 

@@ -28,8 +28,8 @@ static uint64_t read_limit(FILE *file)
     return limit;
 }
 
-/* In a container the group's own folder is often mounted as the top, which the walk also reaches.
- */
+/* In a container the group's own folder is often mounted as the top, which the walk
+ * also reaches. */
 static uint64_t tightest_limit(const char *root, const char *mount, struct slice group,
                                const char *name)
 {

@@ -50,8 +50,8 @@ enum command_flag {
 };
 
 /* In the order that COMMAND lists them. A row names its data type and any of ACL_KEYSPACE,
- * ACL_DANGEROUS, ACL_CONNECTION, ACL_TRANSACTION and ACL_SCRIPTING; the rest follow from its flags.
- */
+ * ACL_DANGEROUS, ACL_CONNECTION, ACL_TRANSACTION and ACL_SCRIPTING; the rest follow from
+ * its flags. */
 enum acl_category {
     ACL_KEYSPACE = 1 << 0,
     ACL_READ = 1 << 1,
@@ -131,8 +131,8 @@ struct command {
     uint32_t flags;
     uint32_t acl;
     struct key_spec keys[COMMAND_MAX_KEY_SPECS];
-    /* Takes the place of `keys` where they cannot say it all. False if the arguments are invalid.
-     */
+    /* Takes the place of `keys` where they cannot say it all. False if the arguments
+     * are invalid. */
     bool (*find_keys)(const struct slice *argv, size_t argc, key_visitor visit, void *context);
     /* Where a field or member of its first key is named, from the end if negative; or 0. With it
      * a pipeline's waits for pages can overlap. */

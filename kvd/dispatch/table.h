@@ -43,8 +43,8 @@ struct table_entry *command_table_find_full(const struct command_table *table, s
 struct table_entry *command_table_resolve(const struct command_table *table,
                                           const struct slice *argv, size_t argc);
 
-/* The same by the names in the rows, which are those that the log and the replication stream use.
- */
+/* The same by the names in the rows, which are those that the log and the replication
+ * stream use. */
 struct table_entry *command_table_resolve_original(const struct command_table *table,
                                                    const struct slice *argv, size_t argc);
 
@@ -57,8 +57,8 @@ static inline bool command_accepts(const struct command *command, size_t argc)
     return command->arity >= 0 ? argc == (size_t)command->arity : argc >= (size_t)-command->arity;
 }
 
-/* Visits the keys among arguments of the right arity. False if they are not where they should be.
- */
+/* Visits the keys among arguments of the right arity. False if they are not where they
+ * should be. */
 bool command_visit_keys(const struct command *command, const struct slice *argv, size_t argc,
                         key_visitor visit, void *context);
 

@@ -64,8 +64,8 @@ static void account(struct executor *executor, struct client *client,
     }
 }
 
-/* A unit whose write the disk has failed, or a script that it has cut short, must make no change.
- */
+/* A unit whose write the disk has failed, or a script that it has cut short, must make
+ * no change. */
 static void note_disk_failure(struct executor *executor, const struct client *client,
                               const struct command *command)
 {

@@ -83,8 +83,8 @@ void executor_read_clock(struct executor *executor);
 bool executor_request(struct executor *executor, struct client *client,
                       const struct invocation *invocation);
 
-/* Whether the client's next command may still be set aside for the disk, rather than read in line.
- */
+/* Whether the client's next command may still be set aside for the disk, rather than read
+ * in line. */
 bool executor_may_wait(const struct client *client);
 
 /* Runs a command within the current unit, as `client`, and appends its reply or error to `reply`.

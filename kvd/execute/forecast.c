@@ -52,8 +52,8 @@ void forecast_fetch_element(const struct forecast *forecast, struct db *db)
         hashed_fetch(&tree, forecast->element);
 }
 
-/* The scouts of a batch's elements. Few names share a position, so that stands for the whole key.
- */
+/* The scouts of a batch's elements. Few names share a position, so that stands for the
+ * whole key. */
 struct scouting {
     size_t count;
     struct forecast *senders[BATCH_SIZE];

@@ -42,8 +42,8 @@ static enum status run_again(struct replay *replay, const struct invocation *inv
     replay->command_count++;
     uint64_t changes = executor->keyspace->changes;
     enum status ran = run_handler(executor, replay->client, invocation, reply, true);
-    /* One that gave an error after a change was logged for that change, and has now made it again.
-     */
+    /* One that gave an error after a change was logged for that change, and has now made
+     * it again. */
     bool took_effect = executor->keyspace->changes != changes && !executor->spoiled;
     executor->spoiled = false;
     enum status st = keyspace_end_command(executor->keyspace);

@@ -4,8 +4,8 @@
 #include "kvd/stats/latency.h"
 #include "kvd/stats/slowlog.h"
 
-/* Commands whose secrets follow a keyword. Of any other CMD_SECRET one, all arguments are secret.
- */
+/* Commands whose secrets follow a keyword. Of any other CMD_SECRET one, all arguments
+ * are secret. */
 static const struct {
     const char *command;
     size_t first_option;

@@ -1,5 +1,5 @@
-/* The first byte of a frame that is not part of the stream. Any other starts with a command's '*'.
- */
+/* The first byte of a frame that is not part of the stream. Any other starts with a
+ * command's '*'. */
 #ifndef KVD_JOURNAL_OWN_FRAMES_H
 #define KVD_JOURNAL_OWN_FRAMES_H
 

@@ -129,8 +129,8 @@ void db_swap(struct db *a, struct db *b);
 /* Appends an effect to the log: a command that makes the same change whenever it is run. */
 void db_log_effect(struct db *db, const struct slice *argv, size_t argc);
 
-/* The same, but faster if `encoded` is not empty: it is that command as an array of bulk strings.
- */
+/* The same, but faster if `encoded` is not empty: it is that command as an array of
+ * bulk strings. */
 void db_log_encoded_effect(struct db *db, const struct slice *argv, size_t argc,
                            struct slice encoded);
 

@@ -30,8 +30,8 @@ static size_t measure_resident(const struct memory *memory)
 void memory_init(struct memory *memory, const struct settings *settings)
 {
 #ifdef __GLIBC__
-    /* Left to itself, glibc comes to keep large blocks that have been freed, in each thread's heap.
-     */
+    /* Left to itself, glibc comes to keep large blocks that have been freed, in each
+     * thread's heap. */
     mallopt(M_MMAP_THRESHOLD, MIB);
     mallopt(M_TRIM_THRESHOLD, 2 * MIB);
     mallopt(M_ARENA_MAX, 2);

@@ -60,8 +60,8 @@ static void release_blocked_clients(struct clients *clients)
     }
 }
 
-/* Others may have more of the old stream than this server, so what it writes must not pass for it.
- */
+/* Others may have more of the old stream than this server, so what it writes must not pass
+ * for it. */
 static void take_own_id(const struct replication_site *site)
 {
     if (site->journal->active)

@@ -29,8 +29,8 @@ struct grouping {
     const double *key_columns[REQUEST_MAX_COLUMNS];
     VECTOR(struct group *) targets; /* of the matches in hand */
 
-    /* With at most one key column: the groups of its small whole numbers, or of one source's codes.
-     */
+    /* With at most one key column: the groups of its small whole numbers, or of one
+     * source's codes. */
     struct group *shortcuts[SHORTCUT_COUNT];
     uint64_t shortcut_source;
 };

@@ -1,5 +1,5 @@
-/* Brings the data back: at the start, after a command has failed half done, and after a full sync.
- */
+/* Brings the data back: at the start, after a command has failed half done, and after a
+ * full sync. */
 #include <inttypes.h>
 
 #include "base/clock.h"

@@ -50,8 +50,8 @@ struct server {
  * the caller ends with server_close().
  *
  * `store_options` gives the file layer, which snapshots use too; the server fills in the rest. A
- * simulated one keeps its `cache_limit` whatever memory there is, and needs nothing to listen on.
- */
+ * simulated one keeps its `cache_limit` whatever memory there is, and needs nothing to
+ * listen on. */
 MUST_CHECK enum status server_open(struct server *server, struct config *config, struct log *log,
                                    const struct store_options *store_options, struct error *err);
 void server_close(struct server *server);
@@ -115,8 +115,8 @@ void server_start_replication(struct server *server);
 
 /* ---- reconfigure.c ---- */
 
-/* Makes the settings that modules do not read for themselves take effect, now and when they change.
- */
+/* Makes the settings that modules do not read for themselves take effect, now and when
+ * they change. */
 void server_follow_settings(struct server *server);
 
 #endif

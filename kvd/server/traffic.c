@@ -66,8 +66,8 @@ static bool wants_input(const struct client *client)
         return true;
     if (is_rationed(client))
         return client->authenticated && unread(client) < RATION;
-    /* One that will not read its replies until it has sent all its requests must be let send them.
-     */
+    /* One that will not read its replies until it has sent all its requests must be let
+     * send them. */
     if (client->wait == WAIT_OUTPUT || client->wait == WAIT_BLOCKED)
         return client->authenticated;
     return unread(client) < READ_SIZE;
@@ -274,8 +274,8 @@ void traffic_serve_woken(struct traffic *traffic)
 
 /* ---- Receiving ---- */
 
-/* Returns how much may be read. The buffer grows with what has come, never with what is announced.
- */
+/* Returns how much may be read. The buffer grows with what has come, never with what
+ * is announced. */
 static size_t make_input_room(struct traffic *traffic, struct client *client)
 {
     struct buffer *input = &client->input;
@@ -381,8 +381,7 @@ static const char *reason_to_refuse(const struct traffic *traffic,
     if (settings->protected_mode && has_no_password && !connection->is_local)
         return "DENIED kvd is running in protected mode: it has no password, so it serves only "
                "connections from its own machine. Set a password with requirepass; or, on a "
-               "network "
-               "that you trust, set protected-mode no.";
+               "network that you trust, set protected-mode no.";
     return NULL;
 }
 

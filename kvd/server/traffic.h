@@ -27,8 +27,8 @@ struct client *traffic_adopt(struct traffic *traffic, const struct connection *c
 /* A connection_taker, whose context is the traffic. */
 void traffic_accept(void *context, const struct connection *connection);
 
-/* Serves the clients that have been woken, and paced writers for as long as the store admits them.
- */
+/* Serves the clients that have been woken, and paced writers for as long as the store
+ * admits them. */
 void traffic_serve_woken(struct traffic *traffic);
 
 /* Unless `log_written`, replies that wait for the log are kept. */

@@ -6,8 +6,8 @@
 #include "kvd/rdb/writer.h"
 #include "storage/fs/fs.h"
 
-/* Ends the name of a file that is still being written. One that is found at the start is removed.
- */
+/* Ends the name of a file that is still being written. One that is found at the start
+ * is removed. */
 #define TEMP_SUFFIX ".kvd-temp"
 
 struct file_stream {

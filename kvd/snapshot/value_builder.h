@@ -32,8 +32,8 @@ struct value_builder {
  * begin_key and end_key. A repeated member or field is STATUS_DAMAGED. */
 struct rdb_visitor value_builder_visitor(void);
 
-/* `entry` must be absent, and last until the value ends. Without this call a value is passed over.
- */
+/* `entry` must be absent, and last until the value ends. Without this call a value is
+ * passed over. */
 MUST_CHECK enum status value_builder_begin(struct value_builder *builder, const struct rdb_key *key,
                                            struct entry *entry, struct error *err);
 

@@ -37,8 +37,8 @@ static void delete_page(const struct tree *tree, uint64_t number)
 
 /* ---- Growing ---- */
 
-/* Makes `step` a new page, and returns it for writing: an empty node with `space` bytes after it.
- */
+/* Makes `step` a new page, and returns it for writing: an empty node with `space` bytes
+ * after it. */
 static char *new_page(struct path *path, struct step *step, unsigned level, size_t space)
 {
     struct tree *tree = path->tree;

@@ -60,8 +60,7 @@ uint64_t path_rank(const struct path *path);
 /* Keeps the path's leaf in memory, as tree->held, until the tree holds another. */
 void path_hold_leaf(const struct path *path);
 
-/* ---- Edits. Each keeps its step's node current, and leaves the totals above to the caller. ----
- */
+/* ---- Edits. Each keeps its step's node current, but not the totals above. ---- */
 
 /* Returns the node for writing, with as much of it as fits in `size`. */
 char *step_resize(struct tree *tree, struct step *step, size_t size);

@@ -19,8 +19,8 @@ enum {
     HASHED_KEY_FREE_PREFIX = 0x80,
 };
 
-/* A key made of a short prefix and a name. Only a long name needs the heap. It must not be moved.
- */
+/* A key made of a short prefix and a name. Only a long name needs the heap. It must not
+ * be moved. */
 struct prefixed_key {
     struct slice bytes;
     char *heap;

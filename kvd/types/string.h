@@ -11,8 +11,8 @@
 #include "base/bytes.h"
 #include "kvd/keyspace/entry.h"
 
-/* Holds whatever proto-max-bulk-len allows; page numbers and bit offsets cannot overflow below it.
- */
+/* Holds whatever proto-max-bulk-len allows; page numbers and bit offsets cannot overflow
+ * below it. */
 #define STRING_MAX_LENGTH ((uint64_t)1 << 40)
 
 /* Only OBJECT ENCODING tells these apart. Stored in rows: never renumber. */

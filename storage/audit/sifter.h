@@ -1,6 +1,6 @@
 /* Goes through a damaged partition as a read would, newest first, and tells each key's present row
- * from the rows that it has replaced, and from those that something unreadable may have replaced.
- */
+ * from the rows that it has replaced, and from those that something unreadable may
+ * have replaced. */
 #ifndef STORAGE_AUDIT_SIFTER_H
 #define STORAGE_AUDIT_SIFTER_H
 

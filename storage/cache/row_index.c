@@ -117,8 +117,8 @@ void row_index_remove(struct row_index *index, const struct cached_row *row)
     uint64_t *slots = first->slots;
     size_t gap = slot_of(first, position, row);
 
-    /* Close the gap with any later slot of the run that would otherwise be cut off from its home.
-     */
+    /* Close the gap with any later slot of the run that would otherwise be cut off from
+     * its home. */
     for (size_t at = (gap + 1) % INDEX_SLOTS; slots[at] != 0; at = (at + 1) % INDEX_SLOTS) {
         if ((at - home_of(slots[at])) % INDEX_SLOTS >= (at - gap) % INDEX_SLOTS) {
             slots[gap] = slots[at];

@@ -77,8 +77,8 @@ struct installing {
 };
 
 /* Marks the moved rows dead in their source. One that has died since is dead in both places. One
- * that has been patched since stays, as its patch knows only that position, and its copy is dead.
- */
+ * that has been patched since stays, as its patch knows only that position, and its copy
+ * is dead. */
 static enum status leave_source(struct installing *installing, const struct moved_rows *moved,
                                 struct error *err)
 {

@@ -1,5 +1,5 @@
-/* An index over existing rows is built by rewriting their segments, each as a run of its own kind.
- */
+/* An index over existing rows is built by rewriting their segments, each as a run of its
+ * own kind. */
 #include "storage/compact/plan.h"
 
 static bool lacks_an_index(const struct view_segment *stored, const struct indexer_set *indexers)

@@ -179,8 +179,8 @@ static void free_count(struct count_job *count)
     free(count);
 }
 
-/* One runs at a time, so that those who have gone cost nothing, and the rest share what it finds.
- */
+/* One runs at a time, so that those who have gone cost nothing, and the rest share what
+ * it finds. */
 static void start_next_count(struct store *root, const struct count_job *ended)
 {
     LIST_FOR_EACH (at, &root->counts) {

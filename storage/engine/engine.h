@@ -1,6 +1,6 @@
 /* The state of an open store, shared by the files of this folder and by nothing else. Each part
- * belongs to the file named beside it. All of it is the command thread's, unless it says otherwise.
- */
+ * belongs to the file named beside it. All of it is the command thread's, unless it
+ * says otherwise. */
 #ifndef STORAGE_ENGINE_ENGINE_H
 #define STORAGE_ENGINE_ENGINE_H
 

@@ -1,5 +1,5 @@
-/* Freezes the open batch, and sees frozen ones through the commit lane, one at a time and in order.
- */
+/* Freezes the open batch, and sees frozen ones through the commit lane, one at a time and
+ * in order. */
 #ifndef STORAGE_ENGINE_FLUSHER_H
 #define STORAGE_ENGINE_FLUSHER_H
 

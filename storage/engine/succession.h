@@ -13,8 +13,8 @@
 
 #include "storage/fs/folder.h"
 
-/* Before the manifest is read: finishes what store_replace() began, or else removes any successor.
- */
+/* Before the manifest is read: finishes what store_replace() began, or else removes
+ * any successor. */
 MUST_CHECK enum status succession_settle(const struct folder *folder, struct error *err);
 
 #endif

@@ -37,8 +37,7 @@ struct wal_replay {
 };
 
 /* Visits every frame from the position on, removes all else that is not kept, and leaves the log
- * on.
- */
+ * on. */
 MUST_CHECK enum status wal_recover(struct wal *wal, struct wal_replay *replay, struct error *err);
 
 /* Whether a power cut came before the header reached the disk, which leaves nothing or zeros. */

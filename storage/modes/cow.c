@@ -3,8 +3,8 @@
  * one file, with no bitmap and no merge.
  *
  * The flush's log outlives it only if the groups cannot be rewritten now: in the middle of a long
- * command, during a conversion, or for want of disk. Compaction then merges it, a group at a time.
- */
+ * command, during a conversion, or for want of disk. Compaction then merges it, a group at
+ * a time. */
 #include "storage/compact/step.h"
 #include "storage/modes/mor.h"
 #include "storage/work/stopping.h"

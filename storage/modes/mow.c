@@ -1,6 +1,6 @@
 /* Merge-on-Write. A flush joins its digests with the segments' to find the rows that it replaces,
- * and marks them in the delete bitmaps. So a key is live in one place, and a read merges nothing.
- */
+ * and marks them in the delete bitmaps. So a key is live in one place, and a read
+ * merges nothing. */
 #include "storage/modes/mode.h"
 
 #define WRITING_SHARE 0.75

@@ -1,5 +1,5 @@
-/* Finds the live rows of many digests at once, from the segments' digests alone: no block is read.
- */
+/* Finds the live rows of many digests at once, from the segments' digests alone: no block
+ * is read. */
 #ifndef STORAGE_READ_JOIN_H
 #define STORAGE_READ_JOIN_H
 

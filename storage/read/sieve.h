@@ -2,8 +2,7 @@
  *
  * Under Merge-on-Write that is the index's answer less the delete bitmap. Where there are logs,
  * each row that is left must also be sought in the newer ones; and a patched row is not what was
- * indexed.
- */
+ * indexed. */
 #ifndef STORAGE_READ_SIEVE_H
 #define STORAGE_READ_SIEVE_H
 

@@ -1,5 +1,5 @@
-/* What a flush does to the history: it names, keeps and forgets versions, and trims the ledgers.
- */
+/* What a flush does to the history: it names, keeps and forgets versions, and trims
+ * the ledgers. */
 #ifndef STORAGE_VERSION_KEEPING_H
 #define STORAGE_VERSION_KEEPING_H
 

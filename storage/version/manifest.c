@@ -253,8 +253,8 @@ static enum status remove_unlisted(struct manifest *manifest, struct error *err)
 }
 
 /* A record past the mark was perhaps never synced, or its sync failed: it may be only in the page
- * cache. So may the rename of a checkpoint. Nothing is removed on their word until they are safe.
- */
+ * cache. So may the rename of a checkpoint. Nothing is removed on their word until they
+ * are safe. */
 static enum status confirm(struct manifest *manifest, struct error *err)
 {
     if (manifest->framed.mark < manifest->framed.size)

@@ -2,8 +2,8 @@
  * a partition. Every table has one for the empty prefix.
  *
  * Invariant: all that is stored of a key lies in one partition. That is the one of its prefix,
- * unless it is a stray: it was written before the partitions changed, and has not been moved yet.
- */
+ * unless it is a stray: it was written before the partitions changed, and has not been
+ * moved yet. */
 #ifndef STORAGE_VERSION_PARTITION_H
 #define STORAGE_VERSION_PARTITION_H
 

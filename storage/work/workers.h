@@ -1,6 +1,6 @@
 /* Background threads. A job runs on its lane, and is then handed back to the command thread.
- * Jobs of one lane run, and come back, in the order given; except reads, which have many threads.
- */
+ * Jobs of one lane run, and come back, in the order given; except reads, which have
+ * many threads. */
 #ifndef STORAGE_WORK_WORKERS_H
 #define STORAGE_WORK_WORKERS_H
 

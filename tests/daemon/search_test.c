@@ -1,6 +1,6 @@
 /* Random queries find just what a look at every hash does, in every write mode, whatever has been
- * changed, flushed, compacted, expired or replayed. KVD_SEARCH_SEED and KVD_SEARCH_ROUNDS vary it.
- */
+ * changed, flushed, compacted, expired or replayed. KVD_SEARCH_SEED and KVD_SEARCH_ROUNDS
+ * vary it. */
 #include <math.h>
 #include <signal.h>
 

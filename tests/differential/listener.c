@@ -7,8 +7,8 @@ static const char *const setup[] = {
     "PSUBSCRIBE __keyspace@*",
 };
 
-/* After these words, pushes of that kind are not compared. redis-compat.md lists the differences.
- */
+/* After these words, pushes of that kind are not compared. redis-compat.md lists
+ * the differences. */
 static const struct {
     const char *word;
     const char *kind;

@@ -63,8 +63,8 @@ static bool run_mutant(const struct fuzz_target *target, void *context, const se
     return accepted;
 }
 
-/* A target that accepts no mutant is stuck at a checksum, and one that accepts all parses nothing.
- */
+/* A target that accepts no mutant is stuck at a checksum, and one that accepts all
+ * parses nothing. */
 static bool exercise(const struct fuzz_target *target, void *context, const seed_list *seeds)
 {
     for (size_t i = 0; i < seeds->count; i++) {

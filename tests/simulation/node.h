@@ -38,8 +38,8 @@ struct node {
 
 /* ---- node.c ---- */
 
-/* In `flags` and in requests, each space ends a word. Whatever the outcome, end with node_stop().
- */
+/* In `flags` and in requests, each space ends a word. Whatever the outcome, end
+ * with node_stop(). */
 MUST_CHECK enum status node_start(struct node *node, const char *flags,
                                   const struct store_options *options, struct error *err);
 

@@ -1,5 +1,5 @@
-/* One seeded run: a server on a simulated disk, the faults that it meets, and what it has promised.
- */
+/* One seeded run: a server on a simulated disk, the faults that it meets, and what it
+ * has promised. */
 #ifndef TESTS_SIMULATION_RUN_H
 #define TESTS_SIMULATION_RUN_H
 

@@ -33,8 +33,8 @@ static const struct scenario {
     {"fill write", "shutdown", "write"},
 };
 
-/* From `before` on, calls on paths that end in `full` find no room. Each is tried with many seeds.
- */
+/* From `before` on, calls on paths that end in `full` find no room. Each is tried with
+ * many seeds. */
 static const struct episode {
     const char *before, *full, *after;
 } episodes[] = {

@@ -1,6 +1,5 @@
 /* Whatever is damaged, in any mode: a salvaged key has its last value, and any other is owned up
- * to.
- */
+ * to. */
 #include "storage/salvage.h"
 
 #include "storage/copy.h"

@@ -55,8 +55,8 @@ struct sim_fs {
 void sim_fs_init(struct sim_fs *sim, uint64_t seed);
 void sim_fs_destroy(struct sim_fs *sim);
 
-/* Ends all faults. After a power cut, any part of what was not synced is gone. No file may be open.
- */
+/* Ends all faults. After a power cut, any part of what was not synced is gone. No file may
+ * be open. */
 void sim_fs_restart(struct sim_fs *sim, bool power_cut);
 
 /* The bytes that readers of a file see, for a test to damage; NULL if there is no such file. */

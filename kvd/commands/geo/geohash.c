@@ -63,8 +63,8 @@ double geo_score_of(struct geo_point point)
     return (double)cell_bits(geo_cell_of(point, GEO_FINEST_LEVEL));
 }
 
-/* ZADD can store any score. C leaves the conversion of these undefined; this is what x86-64 does.
- */
+/* ZADD can store any score. C leaves the conversion of these undefined; this is what
+ * x86-64 does. */
 static uint64_t score_bits(double score)
 {
     if (score >= 0x1p64)

@@ -87,8 +87,8 @@ struct key_draw {
     uint64_t seen;
 };
 
-/* Each key takes the place of the one drawn so far with the chance that makes them all as likely.
- */
+/* Each key takes the place of the one drawn so far with the chance that makes them all
+ * as likely. */
 static enum status draw_key(void *context, const struct row *row)
 {
     struct key_draw *draw = context;

@@ -5,8 +5,8 @@
 #include "kvd/dispatch/arguments.h"
 #include "kvd/types/list.h"
 
-/* A key and its list, which is empty if the key is absent. It points into itself: do not copy it.
- */
+/* A key and its list, which is empty if the key is absent. It points into itself: do not
+ * copy it. */
 struct keyed_list {
     struct entry entry;
     struct list list;

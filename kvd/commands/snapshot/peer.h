@@ -29,8 +29,8 @@ void peer_close(struct peer *peer);
 /* The request may be held back until peer_receive(). */
 void peer_send(struct peer *peer, const struct slice *argv, size_t argc);
 
-/* Takes a reply, which must be a status or an error, and lasts until the next. False after a fault.
- */
+/* Takes a reply, which must be a status or an error, and lasts until the next. False after
+ * a fault. */
 bool peer_receive(struct peer *peer, struct resp_element *reply);
 
 #endif

@@ -14,8 +14,8 @@ struct chart {
     VECTOR(struct chart_bar) bars;
 };
 
-/* Adds a bar for each of the report's rates that has a peer, and for each other target on a ratio.
- */
+/* Adds a bar for each of the report's rates that has a peer, and for each other target on
+ * a ratio. */
 void chart_add(struct chart *chart, const char *heading, const struct report *report);
 
 void chart_print(const struct chart *chart, FILE *out);

@@ -60,8 +60,8 @@ void server_expect(struct server *server, const char *command, int64_t integer);
 struct slice server_info(struct server *server, const char *section, const char *field);
 double server_info_number(struct server *server, const char *section, const char *field);
 
-/* Moves the server's dump.rdb to the folder of `heir`, which imports it when started with no log.
- */
+/* Moves the server's dump.rdb to the folder of `heir`, which imports it when started with
+ * no log. */
 void server_hand_over_dump(struct server *server, struct server *heir);
 
 /* Copies the store of a stopped kvd to the folder of `heir`. */

@@ -84,8 +84,8 @@ static void run_full_sync(struct bench *bench, enum program_kind contender)
     records_free(&records);
 }
 
-/* SETs per CPU second of the primary, until its replicas have them all. It is suspended otherwise.
- */
+/* SETs per CPU second of the primary, until its replicas have them all. It is
+ * suspended otherwise. */
 static double write_rate(struct server *primary, struct records *records, bool has_replica)
 {
     struct load_plan plan = {.connections = LOAD_CONNECTIONS,

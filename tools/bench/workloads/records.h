@@ -1,7 +1,7 @@
 /* Numbered records that are written and read by key, and what each must hold.
  *
- * In any order but ascending a key belongs to one connection, so the order of its writes is known.
- */
+ * In any order but ascending a key belongs to one connection, so the order of its writes
+ * is known. */
 #ifndef TOOLS_BENCH_WORKLOADS_RECORDS_H
 #define TOOLS_BENCH_WORKLOADS_RECORDS_H
 
