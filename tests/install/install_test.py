@@ -61,6 +61,19 @@ class InstallTest(ServerTest):
             self.assertTrue(os.path.isfile(f"{self.root}/files{path}"), path)
         self.check_service(self.root / "files")
 
+    def test_the_user_gets_the_settings_at_each_installation(self):
+        if os.geteuid() != 0 or not shutil.which("systemd-tmpfiles"):
+            self.skipTest("it needs root and systemd-tmpfiles")
+        run("cmake", "--install", BUILD, "--prefix", "/usr",
+            env={**os.environ, "DESTDIR": str(self.root)})
+        run("systemd-sysusers", f"--root={self.root}", "kvd.conf")
+        config = self.root / "etc/kvd/kvd.conf"
+        for _ in "installation", "upgrade":
+            os.chown(config, 0, 0)
+            run("systemd-tmpfiles", f"--root={self.root}", "--create", "kvd.conf")
+            self.assertEqual(config.stat().st_uid, (self.root / "var/lib/kvd").stat().st_uid)
+            self.assertNotEqual(config.stat().st_uid, 0)
+
     def test_installing_again_keeps_the_settings(self):
         self.install()
         config = self.root / "etc/kvd/kvd.conf"
