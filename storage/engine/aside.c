@@ -1,5 +1,5 @@
 /* Running a task on another thread, with a reader that shows a table as it is now. */
-#include "storage/engine/engine.h"
+#include "storage/engine/editing.h"
 #include "storage/index.h"
 
 /* Copying this much takes the command thread a millisecond or two. */

@@ -64,12 +64,14 @@ struct store {
     struct link dropped_tables;
     size_t dropped_count;
 
-    /* rows.c */
+    /* editing.c */
     struct batch *open;
+    bool unit_is_clean; /* it has changed nothing so far */
+
+    /* lending.c */
     cached_row_list borrowed;
     VECTOR(struct page_id) holds;
     uint32_t command_number;
-    bool unit_is_clean; /* it has changed nothing so far */
 
     /* fetch.c */
     struct store_waiter *waiter;
@@ -183,15 +185,6 @@ void tables_start_over(struct store *store);
 /* Frees some rows of dropped tables. Returns whether more could be freed now. */
 bool tables_sweep(struct store *store);
 void tables_free(struct store *store);
-
-/* ---- rows.c ---- */
-
-/* Visits the table's rows and tombstones that are not flushed, until `visit` says false. */
-void table_visit_changes(const struct table *table,
-                         bool (*visit)(void *context, const struct cached_row *row), void *context);
-
-/* Puts a row or tombstone of another store's in a reader's table. */
-void table_copy_change(struct table *table, const struct cached_row *row);
 
 /* ---- counts.c ---- */
 

@@ -1,5 +1,5 @@
 /* Selecting a table's rows: segment by segment through the sieve, and then the changed ones. */
-#include "storage/engine/engine.h"
+#include "storage/engine/editing.h"
 #include "storage/read/sieve.h"
 
 enum {

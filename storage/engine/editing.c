@@ -1,0 +1,168 @@
+#include "storage/engine/editing.h"
+
+#include <assert.h>
+
+#include "storage/engine/flusher.h"
+
+enum {
+    /* What a changed row takes in its batch's lists and in the flush's. */
+    CHANGE_OVERHEAD = 56,
+    PAGE_SLACK = 384,
+};
+
+static struct changes *open_changes(struct table *table)
+{
+    if (UNLIKELY(table->open_changes == NULL)) {
+        struct changes *changes = xcalloc(1, sizeof *changes);
+        changes->table = table;
+        link_append(&table->changes, &changes->table_link);
+        VECTOR_PUSH(&table->store->open->tables, changes);
+        table->open_changes = changes;
+        table->shelf.open_rows = &changes->rows;
+    }
+    return table->open_changes;
+}
+
+static void count_change(struct table *table, struct digest digest, const struct cached_row *old,
+                         const struct row_shape *shape)
+{
+    struct changes *changes = open_changes(table);
+    changes->row_delta += (shape->tag != 0) - (old != NULL && old->tag != 0);
+    changes->expiring_delta +=
+        row_expires(shape->tag, shape->due) - (old != NULL && row_expires(old->tag, old->due));
+    if (old == NULL && !shape->known_absent && table->stored != NULL)
+        VECTOR_PUSH(&changes->unsettled, (struct numbered_digest){digest.high, digest.low, 0});
+}
+
+static void resize_batch(struct store *store, size_t added, size_t removed)
+{
+    store->open->row_bytes += added - removed;
+    store->open->bytes += added - removed;
+    store->cache.unflushed_bytes += added - removed;
+}
+
+static void enlist(struct table *table, struct cached_row *row)
+{
+    struct store *store = table->store;
+    cached_row_list *rows = &table->open_changes->rows;
+    row->epoch = store->open->epoch;
+    row->change_index = (uint32_t)rows->count;
+    VECTOR_PUSH(rows, row);
+    resize_batch(store, cached_row_size(row), 0);
+    store->open->bytes += CHANGE_OVERHEAD;
+}
+
+/* A page that changes size gets room to grow, and may shrink as much, before it moves again. */
+static size_t page_slack(size_t size)
+{
+    return MIN_OF(size, PAGE_SLACK);
+}
+
+static bool has_place_for(const struct cached_row *row, size_t size, size_t slack)
+{
+    return size == row->payload_size ||
+           (size <= cached_row_room(row) &&
+            row->size_class <= cache_class_for(row->key_size, size + 2 * slack));
+}
+
+static size_t slack_for(const struct table *table, const struct row_shape *shape)
+{
+    return table->id == PAGES_TABLE && shape->keep > 0 ? page_slack(shape->size) : 0;
+}
+
+/* A new row, in the open batch, in place of `old`. */
+static struct cached_row *replace_row(struct table *table, const struct row_key *key,
+                                      struct cached_row *old, const struct row_shape *shape)
+{
+    struct store *store = table->store;
+    bool resizes = old != NULL && old->payload_size != shape->size;
+    size_t room = shape->size + (resizes ? slack_for(table, shape) : 0);
+    struct cached_row *row =
+        cache_add_row(&store->cache, &table->shelf, key->digest, key->bytes, room, old);
+    if (old != NULL)
+        memcpy(row->bytes + row->key_size, old->bytes + old->key_size, shape->keep);
+
+    if (old != NULL && old->epoch == store->open->epoch) {
+        row->epoch = old->epoch;
+        row->change_index = old->change_index;
+        table->open_changes->rows.items[row->change_index] = row;
+        resize_batch(store, cached_row_size(row), cached_row_size(old));
+        cache_discard(&store->cache, old);
+        return row;
+    }
+    enlist(table, row);
+    if (old != NULL && cache_row_is_clean(&store->cache, old))
+        cache_discard(&store->cache, old);
+    else if (old != NULL)
+        VECTOR_PUSH(&flusher_frozen_batch(store, old->epoch)->replaced, old);
+    return row;
+}
+
+static bool fits_in_place(const struct table *table, const struct cached_row *row,
+                          const struct row_key *key, const struct row_shape *shape)
+{
+    const struct store *store = table->store;
+    return (row->epoch == store->open->epoch || cache_row_is_clean(&store->cache, row)) &&
+           row->key_size == key->bytes.size &&
+           has_place_for(row, shape->size, slack_for(table, shape));
+}
+
+struct cached_row *put_row(struct table *table, const struct row_key *key, struct cached_row *old,
+                           const struct row_shape *shape)
+{
+    struct store *store = table->store;
+    struct batch *batch = store->open;
+    assert(shape->keep == 0 ||
+           (old != NULL && shape->keep <= old->payload_size && shape->keep <= shape->size));
+    store_note_change(store);
+    count_change(table, key->digest, old, shape);
+    if (old != NULL && (old->tag & ~shape->tag & ROW_OWNS_PAGES) != 0)
+        batch->frees_disk = true;
+
+    /* A hint that is already in this batch's heap serves for any later time. */
+    bool hinted =
+        old != NULL && old->epoch == batch->epoch && old->due != 0 && old->due <= shape->due;
+    if (shape->due != 0 && !hinted)
+        batch_push_due(batch, (struct due_hint){shape->due, key->digest.high, key->digest.low,
+                                                table->shelf.number});
+
+    struct cached_row *row = old;
+    if (old == NULL || !fits_in_place(table, old, key, shape))
+        row = replace_row(table, key, old, shape);
+    else if (row->epoch != batch->epoch)
+        enlist(table, row);
+    row->payload_size = (uint32_t)shape->size;
+    row->tag = shape->tag;
+    row->due = shape->due;
+    return row;
+}
+
+bool resize_open_page(struct store *store, struct cached_row *page, size_t size)
+{
+    if (page->epoch != store->open->epoch || !has_place_for(page, size, page_slack(size)))
+        return false;
+    store_note_change(store);
+    page->payload_size = (uint32_t)size;
+    return true;
+}
+
+void table_visit_changes(const struct table *table,
+                         bool (*visit)(void *context, const struct cached_row *row), void *context)
+{
+    LIST_FOR_EACH (at, &table->changes) {
+        const cached_row_list *rows = &CONTAINER_OF(at, struct changes, table_link)->rows;
+        for (size_t i = 0; i < rows->count; i++) {
+            if (rows->items[i]->indexed && !visit(context, rows->items[i]))
+                return;
+        }
+    }
+}
+
+void table_copy_change(struct table *table, const struct cached_row *row)
+{
+    struct row from = cached_row_view(row);
+    struct row_key key = {from.key, cached_row_digest(row)};
+    struct row_shape shape = {from.payload.size, .due = from.due, .tag = from.tag,
+                              .known_absent = true};
+    slice_copy(put_row(table, &key, NULL, &shape)->bytes + from.key.size, from.payload);
+}

@@ -1,0 +1,23 @@
+/* Puts changed rows and pages into the open batch: in place if they fit and no flush is reading
+ * them, and otherwise as copies. */
+#ifndef STORAGE_ENGINE_EDITING_H
+#define STORAGE_ENGINE_EDITING_H
+
+#include "storage/engine/engine.h"
+
+/* `old` is the key's cached row, or NULL. The caller writes the payload past `shape->keep`. */
+struct cached_row *put_row(struct table *table, const struct row_key *key, struct cached_row *old,
+                           const struct row_shape *shape);
+
+/* False, with nothing done, unless the page has changed in this batch and has a place that suits.
+ */
+bool resize_open_page(struct store *store, struct cached_row *page, size_t size);
+
+/* Visits the table's rows and tombstones that are not flushed, until `visit` says false. */
+void table_visit_changes(const struct table *table,
+                         bool (*visit)(void *context, const struct cached_row *row), void *context);
+
+/* Puts a row or tombstone of another store's in a reader's table. */
+void table_copy_change(struct table *table, const struct cached_row *row);
+
+#endif

@@ -1,0 +1,97 @@
+/* Reading and changing the pages of large values, which are the rows of one table. */
+#include <assert.h>
+
+#include "storage/engine/editing.h"
+#include "storage/engine/lending.h"
+#include "storage/format/page_digest.h"
+
+static struct row_key page_key(struct page_id id)
+{
+    return (struct row_key){SLICE(""), page_digest(id.value, id.number)};
+}
+
+uint64_t pages_new_value(struct store *store)
+{
+    VECTOR_PUSH(&store->open->new_values, store->next_value_id);
+    return store->next_value_id++;
+}
+
+enum status page_get(struct store *store, struct page_id id, struct slice *page)
+{
+    struct row_key key = page_key(id);
+    struct cached_row *cached;
+    enum status st = find_row(store->pages, &key, &cached);
+    if (st != STATUS_OK)
+        return st;
+    use_page(store, cached);
+    *page = slice_of(cached->bytes, cached->payload_size);
+    return STATUS_OK;
+}
+
+struct slice page_get_cached(struct store *store, struct page_id id)
+{
+    struct cached_row *cached = find_cached(store->pages, page_key(id).digest);
+    if (cached == NULL)
+        return SLICE("");
+    count_hit(store, cached);
+    use_page(store, cached);
+    return slice_of(cached->bytes, cached->payload_size);
+}
+
+void page_fetch(struct store *store, struct page_id id)
+{
+    struct row_key key = page_key(id);
+    table_fetch(store->pages, &key);
+}
+
+void page_prefetch_slot(const struct store *store, struct page_id id)
+{
+    row_index_prefetch_slot(&store->pages->shelf.index, page_key(id).digest);
+}
+
+void page_prefetch(const struct store *store, struct page_id id, size_t size)
+{
+    const struct cached_row *page =
+        row_index_guess(&store->pages->shelf.index, page_key(id).digest);
+    if (page != NULL)
+        prefetch_bytes(page, CACHED_ROW_HEADER_SIZE + size);
+}
+
+struct slice page_peek(const struct store *store, struct page_id id)
+{
+    const struct cached_row *cached = find_cached(store->pages, page_key(id).digest);
+    return cached != NULL ? slice_of(cached->bytes, cached->payload_size) : SLICE("");
+}
+
+/* Nobody asks how many pages there are, so each change claims to know what it replaced. */
+static char *put_page(struct store *store, const struct row_key *key, struct cached_row *old,
+                      size_t size, size_t keep)
+{
+    struct row_shape shape = {.size = size, .keep = keep, .tag = PAGE_TAG, .known_absent = true};
+    struct cached_row *page = put_row(store->pages, key, old, &shape);
+    use_page(store, page);
+    return page->bytes;
+}
+
+char *page_put(struct store *store, struct page_id id, size_t size)
+{
+    struct row_key key = page_key(id);
+    return put_page(store, &key, find_cached(store->pages, key.digest), size, 0);
+}
+
+char *page_edit(struct store *store, const char *page, size_t size)
+{
+    struct cached_row *old = CONTAINER_OF(page, struct cached_row, bytes);
+    assert(old->indexed);
+    if (resize_open_page(store, old, size))
+        return old->bytes;
+    struct row_key key = {SLICE(""), cached_row_digest(old)};
+    return put_page(store, &key, old, size, MIN_OF(size, old->payload_size));
+}
+
+void page_delete(struct store *store, struct page_id id)
+{
+    struct row_key key = page_key(id);
+    put_row(store->pages, &key, find_cached(store->pages, key.digest),
+            &(struct row_shape){.known_absent = true});
+}
