@@ -59,7 +59,8 @@ struct table_entry *command_table_find_original(const struct command_table *tabl
     return NULL;
 }
 
-struct table_entry *table_entry_subcommand(const struct table_entry *entry, struct slice name)
+static struct table_entry *table_entry_subcommand(const struct table_entry *entry,
+                                                  struct slice name)
 {
     for (size_t i = 0; i < entry->subcommands.count; i++) {
         if (names_match(name, entry->subcommands.items[i]->name))

@@ -34,8 +34,6 @@ struct table_entry *command_table_find(const struct command_table *table, struct
 struct table_entry *command_table_find_original(const struct command_table *table,
                                                 struct slice name);
 
-struct table_entry *table_entry_subcommand(const struct table_entry *entry, struct slice name);
-
 /* As command_table_find(), but it also takes "config|get". */
 struct table_entry *command_table_find_full(const struct command_table *table, struct slice name);
 

@@ -12,7 +12,7 @@ enum {
 
 /* ---- The indexer ---- */
 
-bool schema_covers_key(const struct schema *schema, struct slice key)
+static bool schema_covers_key(const struct schema *schema, struct slice key)
 {
     for (size_t i = 0; i < schema->prefixes.count; i++) {
         if (slice_starts_with(key, schema->prefixes.items[i]))

@@ -56,8 +56,6 @@ static inline size_t schema_column_of(const struct schema *schema, const struct 
     return (size_t)(field - schema->fields.items);
 }
 
-bool schema_covers_key(const struct schema *schema, struct slice key);
-
 /* False if the value does not suit the field. A text is borrowed. */
 MUST_CHECK bool field_make_cell(const struct schema_field *field, struct slice value,
                                 struct cell *cell);

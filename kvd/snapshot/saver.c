@@ -124,9 +124,19 @@ static enum status write_draft(struct saver *saver, struct error *err)
     return st;
 }
 
+/* Also within a unit. */
+static void cancel_background_save(struct saver *saver)
+{
+    if (!saver_is_saving(saver))
+        return;
+    log_notice(saver->log, "Giving up the background save");
+    background_cancel(&saver->job);
+    close_draft(saver);
+}
+
 enum status saver_save(struct saver *saver, struct error *err)
 {
-    saver_cancel(saver);
+    cancel_background_save(saver);
     saver->saves.count++;
     enum status st = open_draft(saver, err);
     if (st == STATUS_OK)
@@ -187,20 +197,11 @@ void saver_start_save(struct saver *saver)
         end_background_save(saver, st, &err);
 }
 
-void saver_cancel(struct saver *saver)
-{
-    if (!saver_is_saving(saver))
-        return;
-    log_notice(saver->log, "Giving up the background save");
-    background_cancel(&saver->job);
-    close_draft(saver);
-}
-
 void saver_follow_flush(struct saver *saver, bool nested)
 {
     if (saver->keyspace->replaying)
         return;
-    saver_cancel(saver);
+    cancel_background_save(saver);
     if (saver->keyspace->settings->save.count == 0)
         return;
     struct error err;
@@ -292,7 +293,7 @@ void saver_interrupt(struct saver *saver)
 {
     saver->saves.scheduled |= saver_is_saving(saver);
     saver->rewrites.scheduled |= saver_is_rewriting(saver);
-    saver_cancel(saver);
+    cancel_background_save(saver);
     link_remove(&saver->settling.link);
     link_remove(&saver->rewrite.link);
 }

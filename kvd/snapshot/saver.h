@@ -78,9 +78,6 @@ MUST_CHECK enum status saver_reload(struct saver *saver, struct error *err);
 void saver_start_save(struct saver *saver);
 void saver_start_rewrite(struct saver *saver);
 
-/* Gives up a background save, if there is one. Also within a unit. */
-void saver_cancel(struct saver *saver);
-
 /* For FLUSHALL, once it has emptied the databases: as in Redis it ends a running save and, if there
  * are save points, writes an empty snapshot. With `nested` that waits for the end of the unit. */
 void saver_follow_flush(struct saver *saver, bool nested);

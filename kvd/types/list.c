@@ -98,7 +98,7 @@ enum status list_push(struct list *list, enum list_end end, struct slice element
     return list_insert(list, end == LIST_LEFT ? 0 : list_length(list), element);
 }
 
-enum status list_remove_range(struct list *list, uint64_t index, uint64_t count)
+static enum status list_remove_range(struct list *list, uint64_t index, uint64_t count)
 {
     if (count == 0)
         return STATUS_OK;

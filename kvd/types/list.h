@@ -35,8 +35,6 @@ MUST_CHECK enum status list_set(struct list *list, uint64_t index, struct slice 
 MUST_CHECK enum status list_insert(struct list *list, uint64_t index, struct slice element);
 MUST_CHECK enum status list_push(struct list *list, enum list_end end, struct slice element);
 
-MUST_CHECK enum status list_remove_range(struct list *list, uint64_t index, uint64_t count);
-
 /* Removes `count` elements from one end. */
 MUST_CHECK enum status list_drop(struct list *list, enum list_end end, uint64_t count);
 

@@ -83,11 +83,6 @@ void bitmap_keep_common(struct bitmap *bitmap, const struct bitmap *other)
         roaring_bitmap_clear(bitmap->rows);
 }
 
-void bitmap_keep_below(struct bitmap *bitmap, uint32_t end)
-{
-    roaring_bitmap_remove_range_closed(bitmap->rows, end, UINT32_MAX);
-}
-
 void bitmap_pack(struct bitmap *bitmap)
 {
     (void)roaring_bitmap_run_optimize(bitmap->rows);

@@ -21,7 +21,6 @@ void bitmap_add_range(struct bitmap *bitmap, uint32_t first, uint32_t end);
 void bitmap_add_all(struct bitmap *bitmap, const struct bitmap *other);
 void bitmap_remove_all(struct bitmap *bitmap, const struct bitmap *other);
 void bitmap_keep_common(struct bitmap *bitmap, const struct bitmap *other);
-void bitmap_keep_below(struct bitmap *bitmap, uint32_t end);
 
 /* Picks the smallest representation. For a bitmap that will not change again. */
 void bitmap_pack(struct bitmap *bitmap);

@@ -3,7 +3,8 @@
 #include "kvd/client/client.h"
 #include "kvd/commands/connection/client.h"
 
-bool arg_label(struct call *call, struct slice arg, struct slice what)
+/* `what` starts the error. */
+static bool arg_label(struct call *call, struct slice arg, struct slice what)
 {
     for (size_t i = 0; i < arg.size; i++) {
         if (arg.data[i] < '!' || arg.data[i] > '~') {

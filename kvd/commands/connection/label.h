@@ -4,8 +4,7 @@
 
 #include "kvd/dispatch/call.h"
 
-/* As in kvd/dispatch/arguments.h. `what` starts the error. */
-MUST_CHECK bool arg_label(struct call *call, struct slice arg, struct slice what);
+/* As in kvd/dispatch/arguments.h. */
 MUST_CHECK bool arg_client_name(struct call *call, struct slice arg);
 
 /* Empty text leaves NULL. */

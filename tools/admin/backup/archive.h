@@ -68,9 +68,6 @@ enum status write_to_file(void *file, uint64_t offset, struct slice bytes, struc
 MUST_CHECK enum status hash_file(struct file *file, uint64_t size, struct file_sink sink,
                                  struct content_hash *hash, struct error *err);
 
-/* The caller frees the text. */
-char *archive_file_path(const struct archive *archive, const struct backup_file *file);
-
 /* Goes by name and size. */
 bool archive_has_file(const struct archive *archive, const struct backup_file *file);
 

@@ -40,7 +40,8 @@ enum status hash_file(struct file *file, uint64_t size, struct file_sink sink,
     return st;
 }
 
-char *archive_file_path(const struct archive *archive, const struct backup_file *file)
+/* The caller frees the text. */
+static char *archive_file_path(const struct archive *archive, const struct backup_file *file)
 {
     char name[2 * sizeof file->hash + 1] = {0};
     hex_encode(name, file->hash.bytes, sizeof file->hash);
