@@ -8,7 +8,7 @@
 #include "tools/bench/workloads/records.h"
 
 enum {
-    RUN_SECONDS = 2,
+    RUN_SECONDS = 5,
     RUNS = 3,
     MEAN_TARGET = 2,
 };
