@@ -1,6 +1,8 @@
 # What `cmake --install` puts in place, and the Debian package that `cpack` makes of it.
 include(GNUInstallDirs)
 
+# Libraries from outside the system's folders must be found after installation too.
+set_target_properties(kvd kvd-admin kvd-bench PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS kvd kvd-admin kvd-bench)
 install(DIRECTORY man/ DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs" TYPE DOC)
