@@ -16,7 +16,7 @@
 
 enum {
     QUIET_WINDOW_MS = 1500, /* at full scale; a second without writes may start work of its own */
-    QUIET_WINDOW_LIMIT = 80,
+    QUIET_WINDOW_LIMIT = 160,
     IDLE_SECONDS = 10,
     SAMPLE_SIZE = 50000,
 };

@@ -34,17 +34,22 @@ static void fill(struct server *server, struct records *records, const struct st
     finish_writing(server);
 }
 
-/* As many as there are keys, time allowing, so that each stage pays for its share of compaction. */
+/* As many as there are keys, time allowing. Gives the CPU time for each, with that of the
+ * compaction which they leave to be done: a small store can put off nearly all of it. */
 static double overwrite(struct server *server, struct records *records, const struct stage *stage)
 {
     struct load_plan plan = bench_timed_plan(server->bench, OVERWRITE_SECONDS);
     plan.requests = records->count;
+    double before_us = measure_cpu_us(server);
     struct load_result load =
         measure_load(server, "overwrite", records_writes(records, ORDER_RANDOM), plan).load;
+    finish_writing(server);
+    double cost = (measure_cpu_us(server) - before_us) / (double)load.requests;
     record_by_mode(server, stage->subject, "SET", UNIT_RATE, load.rate);
+    record_by_mode(server, stage->subject, "CPU per SET", UNIT_US, cost);
     record_by_mode(server, stage->subject, "SETs per key", UNIT_TIMES,
                    (double)load.requests / records->count);
-    return load.rate;
+    return cost;
 }
 
 static struct costs measure_stage(struct server *server, struct records *records,
@@ -54,10 +59,10 @@ static struct costs measure_stage(struct server *server, struct records *records
     struct cold_measurement cold = measure_cold_load(
         server, "cold GET", records_reads(records, ORDER_RANDOM), COLD_GET_SECONDS);
     record_by_mode(server, stage->subject, "cold GET", UNIT_RATE, cold.measurement.load.rate);
-    double set_rate = overwrite(server, records, stage);
+    double set = overwrite(server, records, stage);
     measure_sample(server, records);
     record_by_mode(server, stage->subject, "CPU when idle", UNIT_PERCENT, measure_idle_cpu(server));
-    return (struct costs){1e6 / cold.measurement.load.rate, 1e6 / set_rate};
+    return (struct costs){1e6 / cold.measurement.load.rate, set};
 }
 
 static void record_growth(struct server *server, struct costs first, struct costs last)
@@ -67,7 +72,7 @@ static void record_growth(struct server *server, struct costs first, struct cost
     struct metric metric = {subject, "time per cold GET, 100M keys over 10M", UNIT_TIMES,
                             BOUND_AT_MOST, .limit = GROWTH_TARGET};
     server_record(server, &metric, last.cold_get / first.cold_get);
-    metric.name = "time per SET, 100M keys over 10M";
+    metric.name = "CPU per SET, 100M keys over 10M";
     metric.bound = is_mor ? BOUND_AT_MOST : BOUND_NONE;
     server_record(server, &metric, last.set / first.set);
     measure_peak_rss(server, subject, "peak RSS");
