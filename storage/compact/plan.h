@@ -42,6 +42,7 @@ enum eagerness {
 struct plan_terms {
     size_t segment_size;
     enum eagerness eagerness;
+    bool lacks_memory; /* locators, which dead rows have too, leave little for the cache */
     /* If this is not 0, no waste is tolerated in the segments with lower ids. */
     uint64_t horizon;
     struct indexer_set *indexers;

@@ -6,6 +6,7 @@
 enum {
     RETRY_INTERVAL_MS = 5000,
     SECOND_CHANCE_MS = 60 * 1000,
+    LOCATORS_PER_CACHE = 3, /* by size; beyond that, memory is short */
 };
 
 struct compactor {
@@ -220,6 +221,7 @@ void compactor_maintain(struct store *store)
         return;
     compactor->terms.segment_size = store->supply.segment_size;
     compactor->terms.eagerness = eagerness;
+    compactor->terms.lacks_memory = store->view->memory / LOCATORS_PER_CACHE > store->cache.limit;
     if (compactor->terms.indexers != store->supply.indexers.current)
         compactor->settled_revision = UINT64_MAX;
     indexer_set_unref(compactor->terms.indexers);

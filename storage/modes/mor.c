@@ -14,13 +14,15 @@ static const double tolerated_waste[] = {
 };
 
 #define WASTE_OVERDUE 1.25
+#define WASTE_OVERDUE_IN_SHORT_MEMORY 0.30
 /* Logs that hide nothing are worth a round of the groups once they are this share of them. */
 #define LOGS_WORTH_A_ROUND 0.30
 #define DEAD_SHARE_OF_GROUP 0.30
 
 enum {
-    LOGS_TOLERATED = 64,
-    LOGS_OVERDUE = 96,
+    LOGS_TOLERATED_IN_A_PAUSE = 16,
+    LOGS_TOLERATED = 128,
+    LOGS_OVERDUE = 160,
     SAMPLED_ROWS = 1024,
 };
 
@@ -114,12 +116,20 @@ static bool waste_exceeds(const struct view_partition *partition, double share, 
            (double)totals->dead_bytes >= share * (double)view_live_bytes(totals);
 }
 
+/* A log's locator is freed only when a round has passed all of it, so this leaves room for one. */
+static bool crowds_memory(const struct view_partition *partition, const struct plan_terms *terms)
+{
+    return terms->lacks_memory &&
+           waste_exceeds(partition, WASTE_OVERDUE_IN_SHORT_MEMORY, plan_trifle(terms));
+}
+
 /* New keys waste nothing, so their logs wait for a pause, or until there are too many. */
 static bool logs_are_due(const struct view_partition *partition, const struct plan_terms *terms)
 {
     uint64_t logged = partition->logs.totals.file_bytes;
     bool is_time = terms->eagerness == EAGER_IDLE || partition->logs.count > LOGS_TOLERATED;
     return waste_exceeds(partition, tolerated_waste[terms->eagerness], plan_trifle(terms)) ||
+           crowds_memory(partition, terms) ||
            (is_time && logged >= plan_trifle(terms) &&
             (double)logged >= LOGS_WORTH_A_ROUND * (double)partition->rowsets.totals.file_bytes);
 }
@@ -137,14 +147,15 @@ static enum status plan_mor(const struct view_partition *partition, const struct
         st = mor_plan_groups(partition, with_logs, DEAD_SHARE_OF_GROUP, terms->segment_size, terms,
                              plan, err);
     /* What damage keeps from being merged must not hold on to whole logs. */
+    size_t tolerated = terms->eagerness == EAGER_IDLE ? LOGS_TOLERATED_IN_A_PAUSE : LOGS_TOLERATED;
     if (st == STATUS_OK && plan->kind == PLAN_NONE)
-        plan_tier(partition, RUN_LOG, with_logs ? 0 : LOGS_TOLERATED, terms, plan);
+        plan_tier(partition, RUN_LOG, with_logs ? 0 : tolerated, terms, plan);
     return st;
 }
 
 static bool is_overdue(const struct view_partition *partition, const struct plan_terms *terms)
 {
-    return partition->logs.count > LOGS_OVERDUE ||
+    return partition->logs.count > LOGS_OVERDUE || crowds_memory(partition, terms) ||
            waste_exceeds(partition, WASTE_OVERDUE, 8 * (uint64_t)terms->segment_size);
 }
 

@@ -73,22 +73,45 @@ bool locator_open(struct locator *locator, struct slice encoded, uint32_t row_co
     return bucket_start(locator, bucket_count(row_count)) == row_count;
 }
 
+static struct row_range bucket_of(const struct locator *locator, uint64_t code)
+{
+    uint64_t bucket = code >> REMAINDER_BITS;
+    return (struct row_range){bucket_start(locator, bucket), bucket_start(locator, bucket + 1)};
+}
+
+/* Remainders are uniform too, so a proportional guess is a few rows off at most. */
+static uint32_t guess_row(struct row_range bucket, uint16_t remainder)
+{
+    return bucket.first +
+           (uint32_t)((uint64_t)(bucket.end - bucket.first) * remainder >> REMAINDER_BITS);
+}
+
 struct row_range locator_find(const struct locator *locator, uint64_t high)
 {
     uint64_t code = code_of(locator, high);
     uint16_t remainder = (uint16_t)code;
-    uint32_t first = bucket_start(locator, code >> REMAINDER_BITS);
-    uint32_t end = bucket_start(locator, (code >> REMAINDER_BITS) + 1);
-
-    /* Remainders are uniform too, so a proportional guess is a few rows off at most. */
-    uint32_t row = first + (uint32_t)((uint64_t)(end - first) * remainder >> REMAINDER_BITS);
-    while (row > first && remainder_at(locator, row - 1) >= remainder)
+    struct row_range bucket = bucket_of(locator, code);
+    uint32_t row = guess_row(bucket, remainder);
+    while (row > bucket.first && remainder_at(locator, row - 1) >= remainder)
         row--;
-    while (row < end && remainder_at(locator, row) < remainder)
+    while (row < bucket.end && remainder_at(locator, row) < remainder)
         row++;
 
     struct row_range found = {row, row};
-    while (found.end < end && remainder_at(locator, found.end) == remainder)
+    while (found.end < bucket.end && remainder_at(locator, found.end) == remainder)
         found.end++;
     return found;
+}
+
+void locators_prefetch(const struct locator *const *locators, size_t count, uint64_t high)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bucket = code_of(locators[i], high) >> REMAINDER_BITS;
+        prefetch(locators[i]->bucket_starts + bucket * sizeof(uint32_t));
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint64_t code = code_of(locators[i], high);
+        uint32_t row = guess_row(bucket_of(locators[i], code), (uint16_t)code);
+        prefetch(locators[i]->remainders + row * sizeof(uint16_t));
+    }
 }

@@ -33,4 +33,7 @@ MUST_CHECK bool locator_open(struct locator *locator, struct slice encoded, uint
  * none, the range is empty, at the place where such a row would be. */
 struct row_range locator_find(const struct locator *locator, uint64_t high);
 
+/* Ahead of locator_find() on each, so that their waits for memory overlap. */
+void locators_prefetch(const struct locator *const *locators, size_t count, uint64_t high);
+
 #endif

@@ -42,11 +42,11 @@ struct due_place {
 struct segment {
     struct locator locator;
     struct digest first, last;
+    struct buffer addresses; /* the digests of an unhashed segment, in place of a locator */
     uint32_t row_count;
     uint32_t block_count;
     struct buffer block_entries;
     struct buffer locator_bytes;
-    struct buffer addresses; /* the digests of an unhashed segment, in place of a locator */
     struct bitmap *expiring;
     struct bitmap *tombstones;
     VECTOR(struct page_owner) owners;
@@ -72,6 +72,9 @@ struct segment {
     /* How far the due list has been acted on. Only one thread at a time uses these. */
     struct due_place due_place;
 };
+
+/* The leading fields, which are all that segment_candidates() reads. */
+#define SEGMENT_PROBED_SIZE offsetof(struct segment, block_count)
 
 /* The caller gets one reference. Nothing lists the segment yet. */
 MUST_CHECK enum status segment_open(const struct folder *folder, uint64_t id, struct segment **out,

@@ -160,6 +160,60 @@ static void damaged_digests_lose_nothing(void **state)
     }
 }
 
+static void a_pause_leaves_few_logs(void **state)
+{
+    struct fixture *fixture = *state;
+    uint32_t count = 20000;
+    fixture->options.segment_size = 64 * KIB;
+    fixture_open(fixture);
+    use_mode(fixture, MODE_MOR);
+    fixture_put_range(fixture, 0, count, 1);
+    assert_int_equal(compact_fully(fixture), STATUS_OK);
+    for (int log = 0; log < 40; log++, count += 50) {
+        fixture_put_range(fixture, count, count + 50, 1);
+        fixture_commit(fixture);
+        fixture_settle(fixture, 10);
+    }
+    assert_int_equal(table_partition_stats(fixture->table, 0).log_files, 40);
+    store_empty_cache(fixture->store);
+    fixture_expect(fixture, 0, count, 1);
+
+    fixture_settle(fixture, 2000);
+    assert_in_range(table_partition_stats(fixture->table, 0).log_files, 1, 16);
+    store_empty_cache(fixture->store);
+    fixture_expect(fixture, 0, count, 1);
+}
+
+static void hidden_rows_go_sooner_if_their_locators_crowd_the_cache(void **state)
+{
+    static const struct {
+        size_t cache_limit;
+        uint64_t least_hidden, most_hidden;
+    } cases[] = {{MIB, 50000, 75000}, {64 * KIB, 20000, 35000}};
+    const uint32_t count = 100000;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        fixture_create(state);
+        struct fixture *fixture = *state;
+        fixture->options.segment_size = 64 * KIB;
+        fixture_open(fixture);
+        use_mode(fixture, MODE_MOR);
+        fixture_put_range(fixture, 0, count, 1);
+        assert_int_equal(compact_fully(fixture), STATUS_OK);
+        uint64_t hidden = 0;
+        for (uint32_t first = 0; first < count; first += 5000) {
+            store_set_cache_limit(fixture->store, MIB);
+            fixture_put_range(fixture, first, first + 5000, 2);
+            store_set_cache_limit(fixture->store, cases[i].cache_limit);
+            fixture_commit(fixture);
+            fixture_settle(fixture, 10);
+            hidden = MAX_OF(hidden, fixture_stats(fixture).dead_rows);
+        }
+        assert_in_range(hidden, cases[i].least_hidden, cases[i].most_hidden);
+        fixture_expect(fixture, 0, count, 2);
+        fixture_destroy(state);
+    }
+}
+
 static size_t count_rows_in_logs(struct fixture *fixture, uint32_t count)
 {
     size_t in_logs = 0;
@@ -368,6 +422,8 @@ int main(void)
         fixture_test(compaction_bounds_dead_rows_and_rowsets),
         fixture_test(compaction_leaves_a_damaged_segment_alone),
         cmocka_unit_test(damaged_digests_lose_nothing),
+        fixture_test(a_pause_leaves_few_logs),
+        cmocka_unit_test(hidden_rows_go_sooner_if_their_locators_crowd_the_cache),
         fixture_test(a_damaged_log_holds_up_only_the_groups_under_it),
         fixture_test(a_damaged_first_log_leaves_the_rest_to_become_groups),
         fixture_test(a_due_row_is_sought_again_after_a_failed_read),
