@@ -72,7 +72,7 @@ static uint64_t choose_round(struct records *records, uint32_t connection)
 static void choose_key(struct records *records, struct ticket *ticket)
 {
     if (records->order == ORDER_ASCENDING) {
-        ticket->key = (uint32_t)((records->first + ticket->number) % records->count);
+        ticket->key = (uint32_t)(ticket->number % records->count);
         return;
     }
     uint64_t round = choose_round(records, ticket->connection);

@@ -31,7 +31,7 @@ enum layout {
 };
 
 enum order {
-    ORDER_ASCENDING,        /* request n is for key `first` + n */
+    ORDER_ASCENDING,        /* request n is for key n */
     ORDER_RANDOM,           /* needs all LOAD_CONNECTIONS, as the rest do */
     ORDER_SKEWED,           /* by Zipf's law; keys of like rank are not neighbours */
     ORDER_HOT,              /* at random among the hundredth of the keys that rank first */
@@ -41,8 +41,7 @@ enum order {
 struct records {
     enum layout layout;
     struct text text;
-    uint32_t count; /* a multiple of LOAD_CONNECTIONS; may be lowered and raised again */
-    uint32_t first;
+    uint32_t count;        /* a multiple of LOAD_CONNECTIONS */
     uint32_t *generations; /* by key: of the last acknowledged write, or the count; 0 if absent */
     uint32_t last_generation;
     enum order order;

@@ -1,5 +1,4 @@
-/* How costs grow with the store. In each of two modes one store is filled in stages, and measured
- * after each. */
+/* How costs grow with the store. In each of two modes, stores of three sizes stand side by side. */
 #include "tools/bench/scenarios/modes/parts.h"
 #include "tools/bench/scenarios/scenario.h"
 
@@ -8,36 +7,56 @@
 enum {
     VALUE_SIZE = 50,
     BUDGET_MIB = 512,
-    COLD_GET_SECONDS = 10,
+    COLD_GET_SECONDS = 3,
+    COLD_GET_TURNS = 5,
     OVERWRITE_SECONDS = 180,
 };
 
-static const struct stage {
+static const struct size {
     const char *subject;
     uint32_t keys;
-} stages[] = {{"10M keys", 10000000}, {"30M keys", 30000000}, {"100M keys", 100000000}};
+} sizes[] = {{"10M keys", 10000000}, {"30M keys", 30000000}, {"100M keys", 100000000}};
 
-/* Times per request, in microseconds. */
-struct costs {
-    double cold_get;
-    double set;
+enum {
+    LARGEST = COUNT_OF(sizes) - 1
 };
 
-static void fill(struct server *server, struct records *records, const struct stage *stage)
+struct entrant {
+    const char *subject;
+    struct server server;
+    struct records records;
+};
+
+static void enter(struct entrant *entrant, struct bench *bench, const struct size *size,
+                  enum write_mode mode)
 {
-    uint32_t count = bench_count(server->bench, stage->keys);
-    struct load_plan plan = records_pass(records);
-    plan.requests = count - records->first;
-    records->count = count;
-    measure_load(server, "fill", records_writes(records, ORDER_ASCENDING), plan);
-    records->first = count;
-    finish_writing(server);
+    struct records *records = &entrant->records;
+    entrant->subject = size->subject;
+    records_init(records, LAYOUT_STRINGS, bench_text(bench, VALUE_SIZE),
+                 bench_count(bench, size->keys));
+    start_in_mode(&entrant->server, bench, BUDGET_MIB * MIB, mode);
+    measure_load(&entrant->server, "fill", records_writes(records, ORDER_ASCENDING),
+                 records_pass(records));
+    finish_writing(&entrant->server);
+}
+
+/* Gives the time for each. */
+static double read_cold(struct entrant *entrant)
+{
+    struct cold_measurement cold =
+        measure_cold_load(&entrant->server, "cold GET",
+                          records_reads(&entrant->records, ORDER_RANDOM), COLD_GET_SECONDS);
+    double rate = cold.measurement.load.rate;
+    record_by_mode(&entrant->server, entrant->subject, "cold GET", UNIT_RATE, rate);
+    return 1 / rate;
 }
 
 /* As many as there are keys, time allowing. Gives the CPU time for each, with that of the
  * compaction which they leave to be done: a small store can put off nearly all of it. */
-static double overwrite(struct server *server, struct records *records, const struct stage *stage)
+static double overwrite(struct entrant *entrant)
 {
+    struct server *server = &entrant->server;
+    struct records *records = &entrant->records;
     struct load_plan plan = bench_timed_plan(server->bench, OVERWRITE_SECONDS);
     plan.requests = records->count;
     double before_us = measure_cpu_us(server);
@@ -45,53 +64,49 @@ static double overwrite(struct server *server, struct records *records, const st
         measure_load(server, "overwrite", records_writes(records, ORDER_RANDOM), plan).load;
     finish_writing(server);
     double cost = (measure_cpu_us(server) - before_us) / (double)load.requests;
-    record_by_mode(server, stage->subject, "SET", UNIT_RATE, load.rate);
-    record_by_mode(server, stage->subject, "CPU per SET", UNIT_US, cost);
-    record_by_mode(server, stage->subject, "SETs per key", UNIT_TIMES,
+    record_by_mode(server, entrant->subject, "SET", UNIT_RATE, load.rate);
+    record_by_mode(server, entrant->subject, "CPU per SET", UNIT_US, cost);
+    record_by_mode(server, entrant->subject, "SETs per key", UNIT_TIMES,
                    (double)load.requests / records->count);
     return cost;
 }
 
-static struct costs measure_stage(struct server *server, struct records *records,
-                                  const struct stage *stage)
+static void record_growth(struct entrant *entrants, double (*cost_of)(struct entrant *entrant),
+                          const char *name, enum bound bound)
 {
-    fill(server, records, stage);
-    struct cold_measurement cold = measure_cold_load(
-        server, "cold GET", records_reads(records, ORDER_RANDOM), COLD_GET_SECONDS);
-    record_by_mode(server, stage->subject, "cold GET", UNIT_RATE, cold.measurement.load.rate);
-    double set = overwrite(server, records, stage);
-    measure_sample(server, records);
-    record_by_mode(server, stage->subject, "CPU when idle", UNIT_PERCENT, measure_idle_cpu(server));
-    return (struct costs){1e6 / cold.measurement.load.rate, set};
+    double costs[COUNT_OF(sizes)];
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        costs[i] = cost_of(&entrants[i]);
+    struct server *server = &entrants[LARGEST].server;
+    struct metric metric = {write_mode_name(server->mode), name, UNIT_TIMES, bound,
+                            .limit = GROWTH_TARGET};
+    server_record(server, &metric, costs[LARGEST] / costs[0]);
 }
 
-static void record_growth(struct server *server, struct costs first, struct costs last)
+static void leave(struct entrant *entrant, bool is_largest)
 {
-    bool is_mor = server->mode == MODE_MOR;
-    const char *subject = is_mor ? "mor" : "mow";
-    struct metric metric = {subject, "time per cold GET, 100M keys over 10M", UNIT_TIMES,
-                            BOUND_AT_MOST, .limit = GROWTH_TARGET};
-    server_record(server, &metric, last.cold_get / first.cold_get);
-    metric.name = "CPU per SET, 100M keys over 10M";
-    metric.bound = is_mor ? BOUND_AT_MOST : BOUND_NONE;
-    server_record(server, &metric, last.set / first.set);
-    measure_peak_rss(server, subject, "peak RSS");
+    struct server *server = &entrant->server;
+    measure_sample(server, &entrant->records);
+    record_by_mode(server, entrant->subject, "CPU when idle", UNIT_PERCENT,
+                   measure_idle_cpu(server));
+    server_expect(server, "DBSIZE", entrant->records.count);
+    if (is_largest)
+        measure_peak_rss(server, write_mode_name(server->mode), "peak RSS");
+    server_close(server);
+    records_free(&entrant->records);
 }
 
 static void run_mode(struct bench *bench, enum write_mode mode)
 {
-    struct records records;
-    records_init(&records, LAYOUT_STRINGS, bench_text(bench, VALUE_SIZE),
-                 bench_count(bench, stages[COUNT_OF(stages) - 1].keys));
-    struct server server;
-    start_in_mode(&server, bench, BUDGET_MIB * MIB, mode);
-    struct costs costs[COUNT_OF(stages)];
-    for (size_t i = 0; i < COUNT_OF(stages); i++)
-        costs[i] = measure_stage(&server, &records, &stages[i]);
-    server_expect(&server, "DBSIZE", records.count);
-    record_growth(&server, costs[0], costs[COUNT_OF(stages) - 1]);
-    server_close(&server);
-    records_free(&records);
+    struct entrant entrants[COUNT_OF(sizes)];
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        enter(&entrants[i], bench, &sizes[i], mode);
+    for (int turn = 0; turn < COLD_GET_TURNS; turn++)
+        record_growth(entrants, read_cold, "time per cold GET, 100M keys over 10M", BOUND_AT_MOST);
+    record_growth(entrants, overwrite, "CPU per SET, 100M keys over 10M",
+                  mode == MODE_MOR ? BOUND_AT_MOST : BOUND_NONE);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        leave(&entrants[i], i == LARGEST);
 }
 
 static void run_growth(struct bench *bench)
