@@ -146,8 +146,8 @@ static enum status plan_mor(const struct view_partition *partition, const struct
     if (partition->logs.count <= LOGS_OVERDUE)
         st = mor_plan_groups(partition, with_logs, DEAD_SHARE_OF_GROUP, terms->segment_size, terms,
                              plan, err);
-    /* What damage keeps from being merged must not hold on to whole logs. */
     size_t tolerated = terms->eagerness == EAGER_IDLE ? LOGS_TOLERATED_IN_A_PAUSE : LOGS_TOLERATED;
+    /* What damage keeps from being merged must not hold on to whole logs. */
     if (st == STATUS_OK && plan->kind == PLAN_NONE)
         plan_tier(partition, RUN_LOG, with_logs ? 0 : tolerated, terms, plan);
     return st;
